@@ -1,0 +1,1 @@
+"""Order-aware convolutional pooling for action recognition: an mmaction2 plugin."""

@@ -1,0 +1,8 @@
+"""The error that users can put right."""
+
+
+class InputError(ValueError):
+    """A file or setting cannot be used. The message names it and the remedy.
+
+    The command line prints these without a traceback.
+    """
