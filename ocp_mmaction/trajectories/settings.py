@@ -1,0 +1,73 @@
+"""What can be chosen about tracking, and the row layout that follows from it."""
+
+from dataclasses import dataclass
+
+from ocp_mmaction.errors import InputError
+
+INFO = ("frame", "mean_x", "mean_y", "std_x", "std_y", "length", "scale", "x_pos", "y_pos", "t_pos")
+BINS = {"hog": 8, "hof": 9, "mbhx": 8, "mbhy": 8}
+
+# Far beyond any published setting. The limits keep a typing slip from filling the memory.
+_LIMITS = {
+    "length": 1000,
+    "stride": 1000,
+    "patch": 1000,
+    "spatial_cells": 16,
+    "temporal_cells": 100,
+    "levels": 100,
+    "reseed": 1_000_000,
+}
+
+
+@dataclass(frozen=True)
+class TrackSettings:
+    """The settings of improved dense trajectories, with DenseTrackStab's defaults.
+
+    Attributes:
+        length: Steps in a trajectory (-L).
+        stride: Spacing of new points, in pixels of each level (-W).
+        patch: Side of the described patch, in pixels of each level (-N).
+        spatial_cells: Cells along each side of the patch (-s).
+        temporal_cells: Cells along the trajectory (-t).
+        levels: Most pyramid levels (-A).
+        reseed: Frames between two searches for new points (-I).
+        stabilize: Cancel camera motion. Without it the rows are plain dense trajectories.
+    """
+
+    length: int = 15
+    stride: int = 5
+    patch: int = 32
+    spatial_cells: int = 2
+    temporal_cells: int = 3
+    levels: int = 8
+    reseed: int = 1
+    stabilize: bool = True
+
+    def __post_init__(self) -> None:
+        for name, limit in _LIMITS.items():
+            value = getattr(self, name)
+            if type(value) is not int or not 1 <= value <= limit:
+                raise InputError(f"{name} must be a whole number from 1 to {limit}, not {value!r}.")
+        if not isinstance(self.stabilize, bool):
+            raise InputError(f"stabilize must be True or False, not {self.stabilize!r}.")
+        for cells, extent in (("temporal_cells", "length"), ("spatial_cells", "patch")):
+            if getattr(self, cells) > getattr(self, extent):
+                raise InputError(
+                    f"{cells} ({getattr(self, cells)}) cannot exceed {extent} ({getattr(self, extent)})."
+                )
+
+    @property
+    def columns(self) -> dict[str, slice]:
+        """Where each descriptor lies in a row."""
+        cells = self.spatial_cells**2 * self.temporal_cells
+        sizes = {"trajectory": 2 * self.length} | {name: bins * cells for name, bins in BINS.items()}
+        columns, start = {}, len(INFO)
+        for name, size in sizes.items():
+            columns[name] = slice(start, start + size)
+            start += size
+        return columns
+
+    @property
+    def width(self) -> int:
+        """Values in a row."""
+        return self.columns["mbhy"].stop
