@@ -1,0 +1,123 @@
+"""Opening a video file, and telling whether all of it is there."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, Literal
+
+import av
+from av.container import InputContainer
+from av.stream import Disposition
+
+from ocp_mmaction.errors import InputError
+
+REMEDY = "Copy or export it again, or leave it out."
+
+# Without playlists (hls, concat, dash), which would open the files and addresses they name.
+_FORMATS = "asf,avi,dv,flv,gif,h264,hevc,m4v,matroska,mov,mpeg,mpegts,mpegvideo,mxf,ogg,rm,yuv4mpegpipe"
+_DECLARE_LENGTH = {"asf", "avi", "flv", "matroska", "mov"}
+_MATROSKA_SEGMENT = b"\x18\x53\x80\x67"
+
+
+@contextmanager
+def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
+    """Open a local file and pick its main video stream. FFmpeg's errors in the block become InputError."""
+    if not path.is_file():
+        raise InputError(f"{path} is missing, or is not a file. Check the path.")
+    if path.stat().st_size == 0:
+        raise InputError(f"{path} is empty. {REMEDY}")
+    options = {"protocol_whitelist": "file", "format_whitelist": _FORMATS}
+    try:
+        with av.open(f"file:{path}", container_options=options, metadata_errors="ignore") as container:
+            yield container, _main_stream(path, container)
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}. {REMEDY}") from error
+    except av.FFmpegError as error:
+        raise InputError(f"{path} is damaged or is not a video ({error.strerror}). {REMEDY}") from error
+
+
+def _main_stream(path: Path, container: InputContainer) -> av.VideoStream:
+    """The largest picture, so no preview or depth track; among equals, the default, then the first."""
+    streams = [
+        stream
+        for stream in container.streams.video
+        if stream.codec_context is not None and not stream.disposition & Disposition.attached_pic
+    ]
+    if not streams:
+        raise InputError(f"{path} has no video stream that can be decoded. {REMEDY}")
+    return max(
+        streams,
+        key=lambda s: (s.frames != 1, s.width * s.height, bool(s.disposition & Disposition.default)),
+    )
+
+
+def frame_rate(stream: av.VideoStream) -> float:
+    """The header's frames a second."""
+    return float(stream.average_rate or stream.guessed_rate or 25)
+
+
+def declared_seconds(container: InputContainer, stream: av.VideoStream) -> float:
+    """The header's length, 0 if it has none."""
+    if container.format.name == "avi" and stream.time_base:
+        # `frames` counts time slots. FFmpeg shortens `duration` to fit a truncated file.
+        return float(stream.frames * stream.time_base)
+    if stream.duration and stream.time_base:
+        return float(stream.duration * stream.time_base)
+    return (container.duration or 0) / av.time_base
+
+
+def check_complete(path: Path) -> None:
+    """Refuse a truncated file, which often decodes without an error.
+
+    Headers overstate the length of sound files too, so ending early counts only if bytes are missing as well.
+    """
+    with path.open("rb") as file:
+        if _has_all_bytes(file, path.stat().st_size):
+            return
+    with open_video(path) as (container, stream):
+        if not _DECLARE_LENGTH.intersection(container.format.name.split(",")):
+            return
+        declared, end = declared_seconds(container, stream), 0.0
+        # Only these two declare a length for each stream; elsewhere it may be the sound that lasts longest.
+        own_length = container.format.name.startswith(("avi", "mov"))
+        for packet in container.demux(stream) if own_length else container.demux():
+            stamp = packet.dts if packet.pts is None else packet.pts
+            if stamp is not None and not packet.is_corrupt:
+                end = max(end, float((stamp + (packet.duration or 0)) * packet.time_base))
+        slack = 2.5 / frame_rate(stream)
+        if end < declared - (slack if own_length else max(slack, 0.25)):
+            raise InputError(f"{path} is cut short: it ends at {end:.1f} of {declared:.1f} seconds. {REMEDY}")
+
+
+def _has_all_bytes(file: BinaryIO, size: int) -> bool:
+    """Whether an AVI, MP4 or Matroska file is as long as its outermost structure says."""
+    head = file.read(256)
+    file.seek(max(0, size - 256))
+    if not any(file.read()):  # an interrupted download keeps its full size, in zeros
+        return False
+    if head.startswith(b"RIFF"):
+        return _chunks_end(file, size, "little") == size
+    if head[4:8] == b"ftyp":
+        return _chunks_end(file, size, "big") == size
+    before, found, after = head.partition(_MATROSKA_SEGMENT)
+    if found and after and after[0]:
+        width = 9 - after[0].bit_length()  # a number whose leading zeros give its width
+        length = int.from_bytes(after[:width]) - (1 << 7 * width)
+        return len(before) + len(found) + width + length <= size
+    return False
+
+
+def _chunks_end(file: BinaryIO, size: int, byte_order: Literal["little", "big"]) -> int:
+    """Where the top-level chunks end: RIFF's (name, length) if little-endian, else MP4's (length, name)."""
+    position = 0
+    while position < size:
+        file.seek(position)
+        header = file.read(16)
+        if byte_order == "little":
+            length = 8 + int.from_bytes(header[4:8], "little")
+        elif (length := int.from_bytes(header[:4])) == 1:
+            length = int.from_bytes(header[8:])
+        if length < 8 or not any(header):
+            break
+        position += length
+    return position

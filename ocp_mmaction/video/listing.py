@@ -1,0 +1,80 @@
+"""Finding videos and frame images among what else lies in a folder."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from ocp_mmaction.errors import InputError
+
+VIDEO_SUFFIXES = frozenset({
+    ".3g2", ".3gp", ".asf", ".avi", ".divx", ".dv", ".flv", ".gif", ".h264", ".h265", ".hevc", ".m2ts",
+    ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".rm", ".rmvb", ".ts", ".vob",
+    ".webm", ".wmv", ".y4m",
+})  # fmt: skip
+FRAME_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"})
+
+_SYSTEM_NAMES = {
+    "thumbs.db", "desktop.ini", "__macosx", "__pycache__", "@eadir", "$recycle.bin", "lost+found",
+    "system volume information",
+}  # fmt: skip
+_FLOW_IMAGE = re.compile(r"(flow_)?[xy]_\d+")  # mmaction2 writes these beside img_00001.jpg
+
+
+def visible_entries(folder: Path) -> list[Path]:
+    """What `folder` holds, without hidden and system files, in natural order (2 before 10)."""
+    try:
+        names = [entry.name for entry in folder.iterdir()]
+    except OSError as error:
+        raise InputError(f"Cannot list {folder}: {error.strerror}. Check the path.") from error
+    names = [name for name in names if not name.startswith(".") and name.lower() not in _SYSTEM_NAMES]
+    return [folder / name for name in sorted(names, key=_natural_order)]
+
+
+def frame_images(folder: Path) -> list[Path]:
+    """The frames in `folder`, in order."""
+    return [
+        path for path in visible_entries(folder) if _is_image(path) and not _FLOW_IMAGE.fullmatch(path.stem)
+    ]
+
+
+def is_frame_folder(path: Path) -> bool:
+    """Whether `path` is one clip saved as images, rather than a folder of clips with some pictures."""
+    if not path.is_dir():
+        return False
+    entries = visible_entries(path)
+    others = [entry for entry in entries if not _is_image(entry)]
+    return len(others) < len(entries) and not any(_is_video(entry) or entry.is_dir() for entry in others)
+
+
+def find_videos(folder: Path) -> list[Path]:
+    """Every video file and folder of frames in `folder`, at any depth, sorted.
+
+    A folder of frames is one video, so given one, this returns it.
+    """
+    return sorted(_walk(Path(folder), frozenset()))
+
+
+def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
+    if folder.resolve() in above:  # a link back to a parent
+        return
+    if is_frame_folder(folder):
+        yield folder
+        return
+    for entry in visible_entries(folder):
+        if entry.is_dir():
+            yield from _walk(entry, above | {folder.resolve()})
+        elif _is_video(entry):
+            yield entry
+
+
+def _is_video(path: Path) -> bool:
+    return path.suffix.lower() in VIDEO_SUFFIXES
+
+
+def _is_image(path: Path) -> bool:
+    return path.suffix.lower() in FRAME_SUFFIXES
+
+
+def _natural_order(name: str) -> tuple[list[str | int], str]:
+    parts = re.split(r"(\d+)", name.casefold())
+    return [int(part) if position % 2 else part for position, part in enumerate(parts)], name

@@ -1,0 +1,156 @@
+"""One stream of working frames from a video file or a folder of images."""
+
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+import av
+import cv2
+import numpy as np
+from av.container import InputContainer
+from av.video.reformatter import VideoReformatter
+
+from ocp_mmaction.errors import InputError
+
+from .container import REMEDY, check_complete, declared_seconds, frame_rate, open_video
+from .listing import frame_images
+from .settings import VideoSettings, check_limits
+from .timing import at_most, in_time_order
+
+FOLDER_FPS = 30  # images carry no times
+_DEFAULTS = VideoSettings()
+
+
+class Frame(NamedTuple):
+    """One working frame.
+
+    Attributes:
+        image: (height, width, 3) contiguous BGR uint8, upright, in square pixels; one size for a whole video.
+        time: Seconds from the first frame.
+        index: Position among all the frames of the source, from 0.
+        scale: (x, y) factors from upright source pixels to the pixels of `image`.
+    """
+
+    image: np.ndarray
+    time: float
+    index: int  # type: ignore[assignment]  # hides tuple.index
+    scale: tuple[float, float]
+
+
+def read_frames(path: Path | str, settings: VideoSettings = _DEFAULTS) -> Generator[Frame, None, None]:
+    """Decode a video file, or a folder of images, one working frame at a time.
+
+    Raises:
+        InputError: The video is missing, empty, truncated, damaged or past the limits. Damage in the middle
+            shows only when it is reached, so keep nothing from a video until its last frame is read.
+    """
+    path = Path(path)
+    return _folder_frames(path, settings) if path.is_dir() else _file_frames(path, settings)
+
+
+def probe(path: Path | str, settings: VideoSettings = _DEFAULTS) -> int:
+    """Check that a video is whole and starts to decode, and estimate its working frames from the header."""
+    path = Path(path)
+    with closing(read_frames(path, settings)) as frames:
+        next(frames)
+    if path.is_dir():
+        count, fps = float(len(frame_images(path))), float(FOLDER_FPS)
+    else:
+        with open_video(path) as (container, stream):
+            fps = frame_rate(stream)
+            count = _declared_frames(container, stream) or sum(p.size > 0 for p in container.demux(stream))
+    return max(1, round(count * min(1, (settings.max_fps or fps) / fps)))
+
+
+def _folder_frames(folder: Path, settings: VideoSettings) -> Generator[Frame, None, None]:
+    paths = frame_images(folder)
+    if not paths:
+        raise InputError(f"{folder} holds no frame images. Give a video file, or a folder of JPEGs or PNGs.")
+    size = None
+    timed = ((index / FOLDER_FPS, path) for index, path in enumerate(paths))
+    for index, time, path in at_most(settings.max_fps, timed):
+        image = _read_image(path)
+        height, width = image.shape[:2]
+        check_limits(folder, width, height, len(paths))
+        size = size or settings.working_size(width, height)
+        image = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+        yield Frame(image, time, index, (size[0] / width, size[1] / height))
+
+
+def _read_image(path: Path) -> np.ndarray:
+    try:
+        # Unlike imread, which fills a truncated JPEG with grey, imdecode refuses it.
+        image = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)
+    except (OSError, cv2.error):
+        image = None
+    if image is None:
+        raise InputError(f"{path} is damaged or is not an image. {REMEDY}")
+    return image
+
+
+def _file_frames(path: Path, settings: VideoSettings) -> Generator[Frame, None, None]:
+    with open_video(path) as (container, stream):
+        check_limits(path, stream.width, stream.height, _declared_frames(container, stream))
+        check_complete(path)
+        # Small videos are best decoded several at a time. Each thread holds frames, hence only four.
+        stream.codec_context.thread_count = 4 if stream.width * stream.height > 1280 * 720 else 1
+        stream.codec_context.thread_type = "AUTO"
+        timed = in_time_order(_decode(path, container, stream), frame_rate(stream))
+        converter = None
+        for index, time, picture in at_most(settings.max_fps, timed):
+            check_limits(path, picture.width, picture.height, index)
+            converter = converter or _Converter(picture, float(stream.sample_aspect_ratio or 1), settings)
+            yield converter.frame(picture, time, index)
+        if converter is None:
+            raise InputError(f"{path} has no frame that can be decoded. {REMEDY}")
+
+
+def _declared_frames(container: InputContainer, stream: av.VideoStream) -> float:
+    return declared_seconds(container, stream) * frame_rate(stream)
+
+
+def _decode(
+    path: Path, container: InputContainer, stream: av.VideoStream
+) -> Iterator[tuple[float | None, av.VideoFrame]]:
+    """Yield (timestamp, picture), refusing damage.
+
+    Two things are not damage: what precedes the first key frame of a recording that was joined midway, and a
+    last packet that holds no picture, which old AVI encoders leave.
+    """
+    count, started, failed = 0, False, False
+    for packet in container.demux(stream):
+        started = started or packet.is_keyframe
+        damaged = packet.is_corrupt or (failed and packet.size > 0)
+        try:
+            pictures = stream.decode(packet)
+        except av.FFmpegError:
+            pictures, failed = [], started
+        if damaged or any(picture.is_corrupt for picture in pictures):
+            raise InputError(f"{path} is damaged near frame {count}. {REMEDY}")
+        count += len(pictures)
+        for picture in pictures:
+            yield None if picture.pts is None else picture.pts * float(stream.time_base or 0), picture
+
+
+class _Converter:
+    """Turns decoded pictures into working frames, at the size and orientation that the first one sets."""
+
+    def __init__(self, first: av.VideoFrame, pixel_aspect: float, settings: VideoSettings) -> None:
+        self.width, self.height = settings.working_size(first.width, first.height, pixel_aspect)
+        self.scaler = VideoReformatter()
+        # The display matrix shows (x, y) at (ax + cy, bx + dy). `first.rotation` would miss a mirroring.
+        matrix = first.side_data.get("DISPLAYMATRIX")
+        a, b, _, c, d = (1, 0, 0, 0, 1) if matrix is None else np.frombuffer(bytes(matrix), np.int32)[:5]
+        self.transposed = abs(b) > abs(a)
+        self.flipped_axes = tuple(np.flatnonzero(np.less((b, c) if self.transposed else (d, a), 0)))
+
+    def frame(self, picture: av.VideoFrame, time: float, index: int) -> Frame:
+        scale = (self.width / picture.width, self.height / picture.height)
+        interpolation = "BILINEAR" if scale == (1, 1) else "AREA"
+        image = self.scaler.reformat(
+            picture, self.width, self.height, "bgr24", interpolation=interpolation, threads=1
+        ).to_ndarray()
+        if self.transposed:
+            image, scale = image.swapaxes(0, 1), scale[::-1]
+        return Frame(np.ascontiguousarray(np.flip(image, self.flipped_axes)), time, index, scale)

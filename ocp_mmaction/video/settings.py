@@ -1,0 +1,47 @@
+"""The working size and rate, and the limits on what is decoded at all."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from ocp_mmaction.errors import InputError
+
+MAX_PIXELS = 8192 * 8192  # twice an 8K frame
+MAX_FRAMES = 10_000_000  # 46 hours at 60 frames a second
+
+
+@dataclass(frozen=True)
+class VideoSettings:
+    """What every video is brought down to. Nothing is enlarged and no frame is repeated.
+
+    Args:
+        short_side: Pixels on the shorter side, or None for the video's own.
+        max_fps: Highest frame rate, or None for the video's own.
+    """
+
+    short_side: int | None = 240
+    max_fps: float | None = 30
+
+    def __post_init__(self) -> None:
+        for name, kinds, example in (("short_side", int, 240), ("max_fps", (int, float), 30)):
+            value = getattr(self, name)
+            usable = isinstance(value, kinds) and not isinstance(value, bool) and 0 < value < float("inf")
+            if value is not None and not usable:
+                raise InputError(f"{name} is {value!r}. Give a positive number such as {example}, or None.")
+
+    def working_size(self, width: int, height: int, pixel_aspect: float = 1) -> tuple[int, int]:
+        """The (width, height) in square pixels of a frame whose pixels are `pixel_aspect` wide."""
+        shown_width = width * pixel_aspect
+        factor = min(1, 1 / pixel_aspect)
+        if self.short_side is not None:
+            factor = min(factor, self.short_side / min(shown_width, height))
+        return max(1, round(shown_width * factor)), max(1, round(height * factor))
+
+
+def check_limits(path: Path, width: int, height: int, frames: float) -> None:
+    """Refuse a video that is past the limits on frame size or length."""
+    if width * height > MAX_PIXELS:
+        raise InputError(
+            f"{path} has {width}x{height} frames; the limit is {MAX_PIXELS:,} pixels. Scale it down."
+        )
+    if frames > MAX_FRAMES:
+        raise InputError(f"{path} has about {frames:,.0f} frames; the limit is {MAX_FRAMES:,}. Split it.")

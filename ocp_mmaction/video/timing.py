@@ -1,0 +1,55 @@
+"""Giving frames their times, and choosing those that make up the working rate."""
+
+import heapq
+from collections import deque
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+T = TypeVar("T")
+
+_LOOKAHEAD = 4  # frames; covers the usual runs of B-frames
+
+
+def in_time_order(stamped: Iterable[tuple[float | None, T]], fps: float) -> Iterator[tuple[float, T]]:
+    """Keep the frames' order and give them rising times, in seconds from the first.
+
+    AVI stamps frames 1, 2, 4, 3, 5 while the decoder's order is right, so the stamps are handed out sorted.
+    Where one is missing or the clock jumps back, time goes on at its last pace.
+    """
+    origin, time, step = None, 0.0, 1 / fps
+    for stamp, frame in _with_sorted_stamps(stamped, fps):
+        if origin is None:
+            origin = stamp
+        else:
+            if stamp - origin > time + 1e-6:
+                step = stamp - origin - time
+            time += step
+        yield time, frame
+
+
+def _with_sorted_stamps(stamped: Iterable[tuple[float | None, T]], fps: float) -> Iterator[tuple[float, T]]:
+    stamps: list[float] = []
+    frames: deque[T] = deque()
+    latest = -1 / fps
+    for stamp, frame in stamped:
+        latest = latest + 1 / fps if stamp is None else stamp
+        heapq.heappush(stamps, latest)
+        frames.append(frame)
+        if len(frames) > _LOOKAHEAD:
+            yield heapq.heappop(stamps), frames.popleft()
+    yield from zip(sorted(stamps), frames, strict=True)
+
+
+def at_most(max_fps: float | None, timed: Iterable[tuple[float, T]]) -> Iterator[tuple[int, float, T]]:
+    """Yield (index, time, frame) for the frames that keep the rate to `max_fps`, give or take 5%."""
+    period = 1 / max_fps if max_fps else 0.0
+    due = last = 0.0
+    for index, (time, frame) in enumerate(timed):
+        if time < due - 0.22 * period:  # cameras' clocks jitter
+            continue
+        due += period
+        # Follow a source that is nearly in step (30.02 or 59.94 a second), and never catch up after a pause.
+        if abs(time - last - period) < 0.05 * period or time > due:
+            due = time + period
+        last = time
+        yield index, time, frame
