@@ -1,0 +1,76 @@
+"""The operator as a function: check the arguments, then choose the implementation."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from ocp_mmaction.pooling import definition
+from ocp_mmaction.pooling.checks import check_lengths, check_tensors, checked_count, checked_pyramid
+
+
+def order_aware_pool(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor,
+    lengths: Tensor | Sequence[int] | None = None,
+    *,
+    stride: int = 1,
+    pyramid: Sequence[int] = (1, 2),
+) -> Tensor:
+    """Filter each channel along time, apply ReLU, and take the maximum of each segment of a pyramid.
+
+    A video shorter than the interval is extended to it by repeating its last frame. Its responses are cut
+    into segments as by `adaptive_max_pool1d`, so segments share responses when there are too few. Of equal
+    maxima the earliest takes the gradient. A NaN in any of a segment's windows makes its maximum NaN.
+
+    Args:
+        x: (batch, time, channels), of any floating-point type. Padding may hold anything.
+        weight: (channels * filters, 1, interval), as in a `Conv1d` with one group per channel.
+        bias: (channels * filters,).
+        lengths: Each video's frames before padding, on any device. By default, the whole time axis.
+        stride: Frames from one window to the next.
+        pyramid: The number of segments at each level.
+
+    Returns:
+        (batch, features): (segment, filter, channel) flattened, in the type of `weight`, under autocast too.
+    """
+    return _pool(x, weight, bias, lengths, stride, pyramid)[0]
+
+
+def locate_maxima(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor,
+    lengths: Tensor | Sequence[int] | None = None,
+    *,
+    stride: int = 1,
+    pyramid: Sequence[int] = (1, 2),
+) -> tuple[Tensor, Tensor]:
+    """Return what `order_aware_pool` does, and the first frame of the window that gave each value (int64).
+
+    Where ReLU made a value zero, the frame is that of the largest response before ReLU.
+    """
+    values, frames = _pool(x, weight, bias, lengths, stride, pyramid)
+    return values, frames.long()
+
+
+def _pool(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor,
+    lengths: Tensor | Sequence[int] | None,
+    stride: int,
+    pyramid: Sequence[int],
+) -> tuple[Tensor, Tensor]:
+    stride, pyramid = checked_count("stride", stride), checked_pyramid(pyramid)
+    if lengths is not None and not isinstance(lengths, Tensor):
+        lengths = torch.tensor(lengths)
+    check_tensors(x, weight, bias, lengths)
+    if lengths is not None:
+        lengths = lengths.long()
+    if not torch.compiler.is_compiling():
+        check_lengths(lengths, x.shape[1])
+    precision = torch.float64 if weight.dtype == torch.float64 else torch.float32
+    values, frames = definition.pool(x, weight.to(precision), bias.to(precision), lengths, stride, pyramid)
+    return values.to(weight.dtype), frames

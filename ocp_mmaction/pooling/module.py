@@ -1,0 +1,78 @@
+"""The operator as a layer, and the filters it starts from."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from ocp_mmaction.pooling.checks import check_width, checked_count, checked_pyramid
+from ocp_mmaction.pooling.functional import order_aware_pool
+
+
+class OrderAwarePooling(nn.Module):
+    """Pool (batch, time, channels) to (batch, out_features), keeping how each channel changes over time.
+
+    `order_aware_pool` gives the layout of the result and the rule for short videos.
+
+    Args:
+        in_channels: The width of a frame's features.
+        num_filters: Filters in each channel's own bank.
+        interval: Frames that a filter spans.
+        stride: Frames from one window to the next.
+        pyramid: The number of segments at each level.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        num_filters: int = 3,
+        interval: int = 8,
+        stride: int = 1,
+        pyramid: Sequence[int] = (1, 2),
+    ) -> None:
+        super().__init__()
+        self.in_channels = checked_count("in_channels", in_channels)
+        self.num_filters = checked_count("num_filters", num_filters)
+        self.interval = checked_count("interval", interval)
+        self.stride = checked_count("stride", stride)
+        self.pyramid = checked_pyramid(pyramid)
+        responses = self.in_channels * self.num_filters
+        self.out_features = responses * sum(self.pyramid)
+        # Never called: TSM's optimiser constructor finds parameters only inside layers that it knows.
+        self.filters = nn.Conv1d(
+            self.in_channels, responses, self.interval, self.stride, groups=self.in_channels
+        )
+        self.reset_parameters()
+
+    @torch.no_grad()
+    def reset_parameters(self) -> None:
+        """Give every channel the same `starting_bank`, and zero biases."""
+        bank = starting_bank(self.num_filters, self.interval)
+        self.filters.weight.copy_(bank.repeat(self.in_channels, 1)[:, None])
+        nn.init.zeros_(self.get_parameter("filters.bias"))
+
+    def forward(self, x: Tensor, lengths: Tensor | Sequence[int] | None = None) -> Tensor:
+        """Pool each video's first `lengths` frames, or all of them."""
+        check_width(x, self.in_channels)
+        weight, bias = self.filters.weight, self.filters.bias
+        assert bias is not None
+        return order_aware_pool(x, weight, bias, lengths, stride=self.stride, pyramid=self.pyramid)
+
+    def extra_repr(self) -> str:
+        return f"pyramid={self.pyramid}, out_features={self.out_features}"
+
+
+def starting_bank(num_filters: int, interval: int) -> Tensor:
+    """A level, a rise, a fall, the negative level, then pairs of faster cosines, as (filters, interval).
+
+    The magnitudes of a filter's taps sum to 1, so the level is a moving average. An interval holds only as
+    many shapes as frames; past that they come round again, and training tells the copies apart.
+    """
+    time = (torch.arange(interval, dtype=torch.float64) + 0.5) / interval
+    shapes = torch.cos(torch.pi * time * torch.arange(interval)[:, None])
+    shapes[1:2] = time - 0.5
+    shapes /= shapes.abs().sum(dim=1, keepdim=True)
+    level = shapes[0]
+    changes = [sign * shape for shape in shapes[1:] for sign in (1, -1)]
+    bank = [level, *changes[:2], -level, *changes[2:]]
+    return torch.stack([bank[index % len(bank)] for index in range(num_filters)])
