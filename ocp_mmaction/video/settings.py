@@ -30,6 +30,8 @@ class VideoSettings:
 
     def working_size(self, width: int, height: int, pixel_aspect: float = 1) -> tuple[int, int]:
         """The (width, height) in square pixels of a frame whose pixels are `pixel_aspect` wide."""
+        if abs(pixel_aspect - 1) < 0.02:  # left by an encoder's rounding; not worth resampling for
+            pixel_aspect = 1
         shown_width = width * pixel_aspect
         factor = min(1, 1 / pixel_aspect)
         if self.short_side is not None:
