@@ -45,7 +45,7 @@ def filter_responses(frames: Tensor, weight: Tensor, bias: Tensor, stride: int) 
 def pyramid_maxima(responses: Tensor, counts: Tensor, pyramid: Sequence[int]) -> tuple[Tensor, Tensor]:
     """Each segment's maximum and its earliest position, both (batch, segment, filter, channel).
 
-    A level of m segments cuts a video's first R = `counts` responses at floor(i R / m) .. ceil((i + 1) R / m).
+    Of a video's R = `counts` responses, segment i of m takes floor(i R / m) .. ceil((i + 1) R / m).
     """
     position = torch.arange(responses.shape[3], device=responses.device)
     counts = counts[:, None, None, None]

@@ -66,7 +66,7 @@ def starting_bank(num_filters: int, interval: int) -> Tensor:
     """A level, a rise, a fall, the negative level, then pairs of faster cosines, as (filters, interval).
 
     The magnitudes of a filter's taps sum to 1, so the level is a moving average. An interval holds only as
-    many shapes as frames; past that they come round again, and training tells the copies apart.
+    many shapes as frames; past that they come round again.
     """
     time = (torch.arange(interval, dtype=torch.float64) + 0.5) / interval
     shapes = torch.cos(torch.pi * time * torch.arange(interval)[:, None])
