@@ -1,0 +1,178 @@
+"""Fisher vectors of improved dense trajectories, per frame and per video."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from os import PathLike
+from pathlib import Path
+from typing import Self
+
+import joblib
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+from threadpoolctl import threadpool_limits
+
+from ocp_mmaction.encoding.checks import check_count
+from ocp_mmaction.encoding.fisher import FisherEncoder, fewest_samples
+from ocp_mmaction.encoding.sampling import fair_sample
+from ocp_mmaction.encoding.stream import (
+    DESCRIPTORS,
+    FRAME_DESCRIPTORS,
+    FisherStream,
+    check_num_frames,
+    check_trajectories,
+    descriptor_widths,
+)
+from ocp_mmaction.encoding.window import Reduce
+from ocp_mmaction.errors import InputError
+from ocp_mmaction.trajectories import Trajectories, read_trajectories
+
+Video = Trajectories | str | PathLike[str]
+
+
+class TrajectoryEncoder(TransformerMixin, BaseEstimator):
+    """One `FisherEncoder` for each of the five descriptors.
+
+    A video is given as its `Trajectories` or as the path of a file of them. In every vector, each
+    descriptor's part has unit length, or is zero if there is no trajectory.
+
+    Args:
+        n_components: Gaussians in each mixture, capped at one for every 32 trajectories fitted on.
+        max_samples: Most trajectories to fit on, drawn evenly from the videos.
+        random_state: Seed of the sample and the fit.
+
+    Attributes:
+        encoders_: The `FisherEncoder` of "trajectory", "hog", "hof", "mbhx" and "mbhy".
+    """
+
+    def __init__(
+        self, n_components: int = 256, max_samples: int = 256_000, random_state: int | None = 0
+    ) -> None:
+        self.n_components = n_components
+        self.max_samples = max_samples
+        self.random_state = random_state
+
+    @property
+    def frame_width(self) -> int:
+        """Values in a frame's vector, of HOF, MBHx and MBHy."""
+        check_is_fitted(self)
+        return sum(self.encoders_[name].width for name in FRAME_DESCRIPTORS)
+
+    @property
+    def global_width(self) -> int:
+        """Values in a video's vector, of all five descriptors."""
+        check_is_fitted(self)
+        return sum(encoder.width for encoder in self.encoders_.values())
+
+    def fit(self, videos: Video | Iterable[Video], y: object = None) -> Self:
+        """Fit on a sample of the videos' trajectories. Videos are read once, one at a time."""
+        check_count("n_components", self.n_components)
+        check_count("max_samples", self.max_samples)
+        columns: dict[str, slice] = {}
+
+        def rows_of_each() -> Iterator[np.ndarray]:
+            for _, trajectories in _load_each(videos):
+                if not columns:
+                    columns.update(trajectories.settings.columns)
+                    check_count("max_samples", self.max_samples, least=_fewest_trajectories(columns))
+                yield trajectories.rows
+
+        parts = fair_sample(rows_of_each(), self.max_samples, np.random.default_rng(self.random_state))
+        count = sum(map(len, parts))
+        if not parts:
+            raise InputError("There are no videos to fit the encoder on. Pass at least one.")
+        if count < _fewest_trajectories(columns):
+            raise InputError(
+                f"The {len(parts)} videos hold {count} trajectories in all, but fitting the encoder needs "
+                f"{_fewest_trajectories(columns)}. Add videos that show motion and outlast a trajectory."
+            )
+
+        def fit_descriptor(name: str) -> FisherEncoder:
+            encoder = FisherEncoder(self.n_components, self.random_state)
+            return encoder.fit(part[:, columns[name]] for part in parts)
+
+        # One BLAS thread a descriptor is faster on these small products, and the same on any number of cores.
+        with threadpool_limits(1, "blas"), ThreadPoolExecutor(joblib.cpu_count()) as pool:
+            self.encoders_ = dict(zip(DESCRIPTORS, pool.map(fit_descriptor, DESCRIPTORS), strict=True))
+        return self
+
+    def transform(self, videos: Video | Iterable[Video]) -> np.ndarray:
+        """Each video's global vector: float32 (videos, global_width)."""
+        check_is_fitted(self)
+        vectors = []
+        for _, trajectories in _load_each(videos, self._widths):
+            parts = [self.encoders_[name].transform(getattr(trajectories, name)) for name in DESCRIPTORS]
+            vectors.append(np.hstack(parts))
+        return np.array(vectors, np.float32).reshape(-1, self.global_width)
+
+    def fit_transform(self, videos: Video | Iterable[Video], y: object = None) -> np.ndarray:
+        kept = list(_as_iterable(videos))
+        return self.fit(kept).transform(kept)
+
+    def transform_frames(self, video: Video, num_frames: int, step: int = 1) -> np.ndarray:
+        """Row i encodes the trajectories through frame i * step: (ceil(num_frames / step), frame_width)."""
+        check_is_fitted(self)
+        stream = FisherStream(self.encoders_, step, with_global=False)
+        [(name, trajectories)] = _load_each([video], self._widths)
+        end_frames = trajectories.frame
+        check_num_frames(name, num_frames, int(end_frames.max(initial=-1)))
+        if (np.diff(end_frames) < 0).any():
+            rows = trajectories.rows[np.argsort(end_frames, kind="stable")]
+            trajectories = Trajectories(rows, trajectories.settings)
+        stream.push(trajectories)
+        return stream.finish(num_frames)[0]
+
+    def stream(self, step: int = 1, reduce: Reduce | None = None) -> FisherStream:
+        """Start on one video whose trajectories will come in chunks.
+
+        Args:
+            step: Frames from one row of frame vectors to the next.
+            reduce: Maps float32 (m, frame_width) to (m, k). It is applied to a few rows at a time, as they
+                are completed, and must not keep the array that it is given.
+        """
+        check_is_fitted(self)
+        return FisherStream(self.encoders_, step, reduce)
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """Everything fitted, as float32 arrays with keys such as "hof_means"."""
+        check_is_fitted(self)
+        parts = [encoder.to_arrays(f"{name}_") for name, encoder in self.encoders_.items()]
+        return {key: array for part in parts for key, array in part.items()}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        """The encoder that `to_arrays` described. Other keys are ignored."""
+        encoders = {name: FisherEncoder.from_arrays(arrays, f"{name}_") for name in DESCRIPTORS}
+        encoder = cls(encoders["hof"].n_components)
+        encoder.encoders_ = encoders
+        return encoder
+
+    @property
+    def _widths(self) -> dict[str, int]:
+        return {name: len(encoder.center_) for name, encoder in self.encoders_.items()}
+
+
+def _fewest_trajectories(columns: Mapping[str, slice]) -> int:
+    return max(fewest_samples(part.stop - part.start) for part in columns.values())
+
+
+def _as_iterable(videos: Video | Iterable[Video]) -> Iterable[Video]:
+    return [videos] if isinstance(videos, Trajectories | str | PathLike) else videos
+
+
+def _load_each(
+    videos: Video | Iterable[Video], widths: Mapping[str, int] | None = None
+) -> Iterator[tuple[str, Trajectories]]:
+    """Each video's name and checked trajectories. Without `widths`, the first video sets them."""
+    for index, video in enumerate(_as_iterable(videos)):
+        if isinstance(video, Trajectories):
+            name, trajectories = f"Video {index}", video
+        elif isinstance(video, str | PathLike):
+            name, trajectories = str(video), read_trajectories(Path(video))
+        else:
+            raise InputError(
+                f"Video {index} is a {type(video).__name__}. Pass Trajectories(rows), or a file's path."
+            )
+        widths = widths or descriptor_widths(trajectories)
+        check_trajectories(name, trajectories, widths)
+        yield name, trajectories

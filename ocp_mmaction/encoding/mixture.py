@@ -1,0 +1,112 @@
+"""A mixture of Gaussians with diagonal covariances, and its fit by stepwise EM."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.cluster import kmeans_plusplus
+
+from ocp_mmaction.encoding import kernels
+
+BLOCK = 512  # points handled at once, so that their scores stay in the cache
+
+_ENCODING_MARGIN = 12.0  # nats: a posterior under 6e-6 of a point's largest counts as zero
+_FITTING_MARGIN = 6.0
+_VARIANCE_FLOOR = 1e-4  # of the points' unit variance; below it, float32 scores lose their precision
+_EPOCHS = 12
+_BATCH_PER_COMPONENT = 16
+
+
+@dataclass(frozen=True)
+class Posteriors:
+    """Points (n, d) with their few likely components, as `kernels.sparse_posteriors` lays them out."""
+
+    points: np.ndarray
+    starts: np.ndarray
+    components: np.ndarray
+    shares: np.ndarray
+
+    def __getitem__(self, part: slice) -> "Posteriors":
+        starts = self.starts[part.start : part.stop + 1]
+        return Posteriors(self.points[part], starts, self.components, self.shares)
+
+
+class Mixture:
+    """K Gaussians in d dimensions: `weights` (K,), `means` (K, d) and `variances` (K, d), in float32."""
+
+    def __init__(self, weights: np.ndarray, means: np.ndarray, variances: np.ndarray) -> None:
+        self.weights = np.array(weights, np.float32)
+        self.means = np.array(means, np.float32, order="C")
+        self.variances = np.array(variances, np.float32, order="C")
+        precisions = 1 / self.variances
+        self._inverse_sigmas = np.sqrt(precisions)
+        spread = np.log(2 * np.pi * self.variances) + self.means**2 * precisions
+        constant = np.log(self.weights) - spread.sum(axis=1) / 2
+        self._coefficients = np.vstack([(self.means * precisions).T, -precisions.T / 2, constant])
+
+    def log_joint(self, points: np.ndarray) -> np.ndarray:
+        """log(w_k N(x; mu_k, sigma_k)) as (n, K): one matrix product, since it is linear in (x, x^2, 1)."""
+        ones = np.ones((len(points), 1), np.float32)
+        return np.concatenate([points, points * points, ones], axis=1) @ self._coefficients
+
+    def posteriors(self, points: np.ndarray, margin: float = _ENCODING_MARGIN) -> Posteriors:
+        """Share each of about `BLOCK` points among the components within `margin` nats of its likeliest."""
+        log_joint = self.log_joint(points)
+        starts = np.empty(len(points) + 1, np.uint32)
+        components = np.empty(log_joint.size, np.uint32)
+        shares = np.empty(log_joint.size, np.float32)
+        kernels.sparse_posteriors(log_joint, margin, starts, components, shares)
+        return Posteriors(points, starts, components, shares)
+
+    def zero_gradients(self, *groups: int, dtype: type = np.float32) -> tuple[np.ndarray, np.ndarray]:
+        """Empty `mass` (*groups, K) and `sums` (*groups, K, 2, d) for `add_gradients`."""
+        count, width = self.means.shape
+        return np.zeros((*groups, count), dtype), np.zeros((*groups, count, 2, width), dtype)
+
+    def add_gradients(self, found: Posteriors, mass: np.ndarray, sums: np.ndarray) -> None:
+        """With posterior g and z = (x - mu) / sigma, add g to `mass`, and g z and g (z^2 - 1) to `sums`."""
+        sparse = found.starts, found.components, found.shares
+        kernels.add_gradients(found.points, *sparse, self.means, self._inverse_sigmas, mass, sums)
+
+
+def fit_mixture(points: np.ndarray, count: int, rng: np.random.Generator) -> Mixture:
+    """Fit `count` Gaussians to whitened float32 `points` (n, d).
+
+    Stepwise EM updates the mixture after every small batch, from a running mean of the batches' moments,
+    so a few passes over the points go as far as a hundred of plain EM. The running mean lengthens until
+    it spans all the points.
+    """
+    batches = max(1, len(points) // (_BATCH_PER_COMPONENT * count))
+    points = points[rng.permutation(len(points))]
+    parts = np.array_split(points, batches)
+    seeds, _ = kmeans_plusplus(parts[0], count, random_state=rng.integers(2**31), n_local_trials=1)
+    mixture = Mixture(np.full(count, 1 / count), seeds, np.ones_like(seeds))
+    moments = np.zeros((count, 1 + 2 * points.shape[1]))
+    spans = np.geomspace(1, batches, _EPOCHS * batches)
+    for update, span in enumerate(spans):
+        moments += (_expectation(mixture, parts[update % batches]) - moments) / span
+        mixture = _maximisation(moments * span)
+    return mixture
+
+
+def _expectation(mixture: Mixture, points: np.ndarray) -> np.ndarray:
+    """Each component's sums of g, g x and g x^2, side by side as (K, 1 + 2 d)."""
+    mass, sums = mixture.zero_gradients()
+    for start in range(0, len(points), BLOCK):
+        mixture.add_gradients(mixture.posteriors(points[start : start + BLOCK], _FITTING_MARGIN), mass, sums)
+    zeroth, means = mass[:, None].astype(np.float64), mixture.means
+    offsets = sums[:, 0] * np.sqrt(mixture.variances)
+    first = zeroth * means + offsets
+    second = (sums[:, 1] + zeroth) * mixture.variances + means * (first + offsets)
+    return np.hstack([zeroth, first, second])
+
+
+def _maximisation(moments: np.ndarray) -> Mixture:
+    """The mixture with these moments, each component also given one point's worth of unit variance.
+
+    That point keeps a component with few members from collapsing onto them.
+    """
+    mass = moments[:, :1]
+    first, second = np.hsplit(moments[:, 1:], 2)
+    means = first / np.maximum(mass, 1e-12)
+    variances = np.maximum((second - first * means + 1) / (mass + 1), _VARIANCE_FLOOR)
+    return Mixture((mass[:, 0] + 1) / (mass + 1).sum(), means, variances)

@@ -1,0 +1,116 @@
+"""Encoding a video's trajectories as they arrive."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from ocp_mmaction.encoding.checks import check_count, check_finite
+from ocp_mmaction.encoding.fisher import FisherEncoder, GradientSum
+from ocp_mmaction.encoding.mixture import BLOCK
+from ocp_mmaction.encoding.window import FrameWindow, Reduce
+from ocp_mmaction.errors import InputError
+from ocp_mmaction.trajectories import Trajectories
+
+DESCRIPTORS = ("trajectory", "hog", "hof", "mbhx", "mbhy")
+FRAME_DESCRIPTORS = ("hof", "mbhx", "mbhy")
+
+
+class FisherStream:
+    """One video's per-frame and global Fisher vectors, from chunks of trajectories in end-frame order.
+
+    Made by `TrajectoryEncoder.stream`. Rows are encoded in blocks of a fixed size, so the result does not
+    depend on how they were chunked. A stream belongs to one thread; an encoder can serve many streams.
+    """
+
+    def __init__(
+        self,
+        encoders: Mapping[str, FisherEncoder],
+        step: int = 1,
+        reduce: Reduce | None = None,
+        *,
+        with_global: bool = True,
+    ) -> None:
+        check_count("step", step)
+        self._encoders = encoders
+        self._widths = {name: len(encoder.center_) for name, encoder in encoders.items()}
+        length = self._widths["trajectory"] // 2  # a displacement (x, y) for each frame
+        mixtures = [encoders[name].mixture_ for name in FRAME_DESCRIPTORS]
+        self._window = FrameWindow(mixtures, length, step, reduce)
+        self._totals = {name: GradientSum(encoders[name].mixture_) for name in DESCRIPTORS if with_global}
+        needed = DESCRIPTORS if with_global else FRAME_DESCRIPTORS
+        self._waiting = {name: np.empty((BLOCK, self._widths[name]), np.float32) for name in needed}
+        self._end_frames = np.empty(BLOCK, np.int64)
+        self._filled = 0
+        self._latest = -1
+        self._open = True
+
+    def push(self, trajectories: Trajectories) -> None:
+        """Take in any number of trajectories, none ending before one already pushed."""
+        self._check_open()
+        check_trajectories("The trajectories", trajectories, self._widths)
+        rows, end_frames = trajectories.rows, trajectories.frame.astype(np.int64)
+        if len(rows) == 0:
+            return
+        if (np.diff(end_frames, prepend=max(self._latest, 0)) < 0).any():
+            raise InputError("Trajectories must come in order of their end frame, from 0. Sort them by it.")
+        self._latest = int(end_frames[-1])
+        columns = trajectories.settings.columns
+        start = 0
+        while start < len(rows):
+            count = min(len(rows) - start, BLOCK - self._filled)
+            source, target = slice(start, start + count), slice(self._filled, self._filled + count)
+            self._end_frames[target] = end_frames[source]
+            for name, block in self._waiting.items():
+                block[target] = rows[source, columns[name]]
+            start, self._filled = source.stop, target.stop
+            if self._filled == BLOCK:
+                self._encode_waiting()
+
+    def finish(self, num_frames: int) -> tuple[np.ndarray, np.ndarray]:
+        """End a video of `num_frames` frames.
+
+        Returns:
+            The ceil(num_frames / step) rows of frame vectors, after `reduce`, and the global vector.
+        """
+        self._check_open()
+        check_num_frames("The trajectories", num_frames, self._latest)
+        self._open = False
+        if self._filled:
+            self._encode_waiting()
+        vectors = [total.fisher_vector() for total in self._totals.values()]
+        return self._window.finish(num_frames), np.concatenate([np.empty(0, np.float32), *vectors])
+
+    def _encode_waiting(self) -> None:
+        count, self._filled = self._filled, 0
+        found = {name: self._encoders[name].posteriors(rows[:count]) for name, rows in self._waiting.items()}
+        for name, total in self._totals.items():
+            total.add(found[name])
+        self._window.add(self._end_frames[:count], [found[name] for name in FRAME_DESCRIPTORS])
+
+    def _check_open(self) -> None:
+        if not self._open:
+            raise RuntimeError("This stream has finished. Start another for the next video.")
+
+
+def descriptor_widths(trajectories: Trajectories) -> dict[str, int]:
+    columns = trajectories.settings.columns
+    return {name: columns[name].stop - columns[name].start for name in DESCRIPTORS}
+
+
+def check_trajectories(name: str, trajectories: Trajectories, widths: Mapping[str, int]) -> None:
+    """The trajectories must be finite, and their descriptors as wide as `widths` says."""
+    if descriptor_widths(trajectories) != widths:
+        raise InputError(
+            f"{name}: the descriptors' widths are {descriptor_widths(trajectories)}, but the encoder's are "
+            f"{widths}. Track every video with the same settings."
+        )
+    check_finite(name, trajectories.rows)
+
+
+def check_num_frames(name: str, num_frames: int, latest_end: int) -> None:
+    check_count("num_frames", num_frames, least=0)
+    if latest_end >= num_frames:
+        raise InputError(
+            f"{name}: one ends at frame {latest_end}, counted from 0, but num_frames is {num_frames}. "
+            "Pass the number of frames that were tracked."
+        )
