@@ -1,7 +1,7 @@
 """Finding videos and frame images among what else lies in a folder."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ocp_mmaction.errors import InputError
@@ -39,32 +39,34 @@ def frame_images(folder: Path) -> list[Path]:
 
 def is_frame_folder(path: Path) -> bool:
     """Whether `path` is one clip saved as images, rather than a folder of clips with some pictures."""
-    if not path.is_dir():
-        return False
-    entries = visible_entries(path)
-    others = [entry for entry in entries if not _is_image(entry)]
-    return len(others) < len(entries) and not any(_is_video(entry) or entry.is_dir() for entry in others)
+    return path.is_dir() and _are_frames(visible_entries(path))
 
 
-def find_videos(folder: Path) -> list[Path]:
+def find_videos(folder: Path | str, also: Callable[[Path], bool] = lambda path: False) -> list[Path]:
     """Every video file and folder of frames in `folder`, at any depth, sorted.
 
-    A folder of frames is one video, so given one, this returns it.
+    A folder of frames is one video, so given one, this returns it. `also` picks further files to return.
     """
-    return sorted(_walk(Path(folder), frozenset()))
+    return sorted(_walk(Path(folder), also, frozenset()))
 
 
-def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
+def _walk(folder: Path, also: Callable[[Path], bool], above: frozenset[Path]) -> Iterator[Path]:
     if folder.resolve() in above:  # a link back to a parent
         return
-    if is_frame_folder(folder):
+    entries = visible_entries(folder)
+    if _are_frames(entries) and not any(map(also, entries)):
         yield folder
         return
-    for entry in visible_entries(folder):
+    for entry in entries:
         if entry.is_dir():
-            yield from _walk(entry, above | {folder.resolve()})
-        elif _is_video(entry):
+            yield from _walk(entry, also, above | {folder.resolve()})
+        elif _is_video(entry) or also(entry):
             yield entry
+
+
+def _are_frames(entries: list[Path]) -> bool:
+    others = [entry for entry in entries if not _is_image(entry)]
+    return len(others) < len(entries) and not any(_is_video(entry) or entry.is_dir() for entry in others)
 
 
 def _is_video(path: Path) -> bool:

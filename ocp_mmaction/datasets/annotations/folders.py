@@ -1,0 +1,48 @@
+"""Reading a folder that holds one folder per class."""
+
+import logging
+from pathlib import Path
+
+from ocp_mmaction.errors import InputError
+from ocp_mmaction.features.arrays import is_feature_file
+from ocp_mmaction.video import find_videos, visible_entries
+
+from .locating import has_clip_suffix
+from .records import Entry
+
+_NOT_CLASSES = {"train", "training", "val", "valid", "validation", "test", "testing", "videos", "rawframes"}
+_LAYOUT = "Put each clip (a video, a folder of frames or a feature file) in a folder named after its class."
+
+logger = logging.getLogger(__name__)
+
+
+def read_folder(source: Path) -> list[Entry]:
+    """An entry for every clip, at any depth, in each of the folders in `source`."""
+    found = {}
+    for path in visible_entries(source.absolute()):
+        if path.is_dir():
+            found[path] = [clip for clip in find_videos(path, also=is_feature_file) if clip != path]
+        elif has_clip_suffix(path.name):
+            raise InputError(f"{path} is in no class's folder. {_LAYOUT} Or give an annotation list.")
+    classes = {folder: clips for folder, clips in found.items() if clips}
+    if not classes:
+        raise InputError(f"{source} holds no clips. {_LAYOUT}")
+    if all(folder.name.lower() in _NOT_CLASSES for folder in classes):
+        names = ", ".join(folder.name for folder in classes)
+        raise InputError(f"{source} holds {names}, not classes. Give the folder that has a folder per class.")
+    for folder, clips in found.items():
+        if not clips:
+            logger.warning("%s holds no clips, so it is not a class.", folder)
+        _refuse_two_streams(clips)
+    return [Entry(str(folder), clip, name=folder.name) for folder, clips in classes.items() for clip in clips]
+
+
+def _refuse_two_streams(clips: list[Path]) -> None:
+    """video_features' I3D writes two files a video, which would pass for two clips of one width."""
+    known = set(clips)
+    for clip in filter(is_feature_file, clips):
+        if clip.stem.endswith("_rgb") and (flow := clip.with_stem(f"{clip.stem[:-4]}_flow")) in known:
+            raise InputError(
+                f"{clip} and {flow.name} are two streams of one video. "
+                "Keep one kind in the folder, or join each pair along the channels."
+            )
