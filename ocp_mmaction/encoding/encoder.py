@@ -112,13 +112,14 @@ class TrajectoryEncoder(TransformerMixin, BaseEstimator):
     def transform_frames(self, video: Video, num_frames: int, step: int = 1) -> np.ndarray:
         """Row i encodes the trajectories through frame i * step: (ceil(num_frames / step), frame_width)."""
         check_is_fitted(self)
-        stream = FisherStream(self.encoders_, step, with_global=False)
+        check_count("step", step)
         [(name, trajectories)] = _load_each([video], self._widths)
         end_frames = trajectories.frame
         check_num_frames(name, num_frames, int(end_frames.max(initial=-1)))
         if (np.diff(end_frames) < 0).any():
             rows = trajectories.rows[np.argsort(end_frames, kind="stable")]
             trajectories = Trajectories(rows, trajectories.settings)
+        stream = FisherStream(self.encoders_, step, with_global=False, block_rows=num_frames // step + 1)
         stream.push(trajectories)
         return stream.finish(num_frames)[0]
 

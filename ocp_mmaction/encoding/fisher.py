@@ -129,18 +129,16 @@ class GradientSum:
 
     def __init__(self, mixture: Mixture) -> None:
         self._mixture = mixture
-        self._mass, self._sums = mixture.zero_gradients(1, dtype=np.float64)
+        self._total = np.zeros(2 * mixture.means.size)
 
     def add(self, found: Posteriors) -> None:
-        mass, sums = self._mixture.zero_gradients()
-        self._mixture.add_gradients(found, mass, sums)
-        self._mass += mass
-        self._sums += sums
+        gradient = np.zeros(len(self._total), np.float32)
+        self._mixture.add_gradient(found, gradient)
+        self._total += gradient
 
     def fisher_vector(self) -> np.ndarray:
-        vector = np.empty(self._sums.size, np.float32)
-        mass, sums = self._mass.astype(np.float32), self._sums.astype(np.float32)
-        kernels.improved_fisher_vector(mass, sums, np.zeros(1, np.intp), self._mixture.weights, vector)
+        vector = self._total.astype(np.float32)
+        kernels.signed_root_and_normalise(vector)
         return vector
 
 

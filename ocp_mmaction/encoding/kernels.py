@@ -1,6 +1,6 @@
 """Compiled inner loops. Arrays are C-contiguous, and float32 unless they hold indices.
 
-Shapes: n points of d values, and K components.
+Shapes: n points of d values, and K components. Unsigned indices spare numba's check for negative ones.
 """
 
 import math
@@ -18,23 +18,37 @@ def sparse_posteriors(
     """Softmax each row of `log_joint` (n, K) over the entries within `margin` of its largest.
 
     Point i's components and their posteriors are written to `starts[i]:starts[i + 1]` of `components`
-    and `shares`, which have room for n K.
+    and `shares`, which have room for n K + 1.
     """
-    end = np.uint64(0)  # unsigned indices spare numba's check for negative ones
+    count = log_joint.shape[1]
+    bits = log_joint.view(np.int32)
+    near_by_eights = np.zeros((count + 7) // 8, np.uint64)  # few components are near: skip eight at a time
+    near = near_by_eights.view(np.uint8)
+    busy = np.zeros(len(near_by_eights), np.uint64)
+    end = np.uint64(0)
     starts[0] = end
     for i in range(len(log_joint)):
-        row = log_joint[i]
-        best = row[0]
-        for k in range(len(row)):
-            best = max(best, row[k])
+        # A maximum of integers is vectorised, and one of floats is not.
+        top = np.int32(-(2**31))
+        for k in range(count):
+            top = max(top, _ordered(bits[i, k]))
+        best = np.int32(_ordered(top)).view(np.float32)
         lowest = best - np.float32(margin)
+        for k in range(count):
+            near[k] = log_joint[i, k] >= lowest
+        found = np.uint64(0)
+        for eight in range(len(near_by_eights)):
+            busy[found] = 8 * eight
+            found += np.uint64(near_by_eights[eight] != 0)
         start = end
-        for k in range(len(row)):
-            components[end] = k
-            end += np.uint64(row[k] >= lowest)
+        for index in range(found):
+            for offset in range(8):
+                component = busy[index] + np.uint64(offset)
+                components[end] = component
+                end += near[component]
         total = np.float32(0)
         for entry in range(start, end):
-            shares[entry] = math.exp(row[components[entry]] - best)
+            shares[entry] = math.exp(log_joint[i, components[entry]] - best)
             total += shares[entry]
         for entry in range(start, end):
             shares[entry] /= total
@@ -42,63 +56,46 @@ def sparse_posteriors(
 
 
 @_kernel
-def add_gradients(
+def _ordered(bits: np.int32) -> np.int32:
+    """A float's bits as an integer that sorts as the float does. Applied twice, it gives the bits back."""
+    return np.int32(bits ^ ((bits >> 31) & 0x7FFFFFFF))
+
+
+@_kernel
+def add_gradient(
     points: np.ndarray,
     starts: np.ndarray,
     components: np.ndarray,
     shares: np.ndarray,
     means: np.ndarray,
     inverse_sigmas: np.ndarray,
-    mass: np.ndarray,
-    sums: np.ndarray,
+    scales: np.ndarray,
+    gradient: np.ndarray,
 ) -> None:
-    """With posterior g and z = (x - mu) / sigma, add g to `mass` (K,), and g z and g (z^2 - 1) to `sums`.
+    """With posterior g and z = (x - mu) / sigma, add g z and g (z^2 - 1) to `gradient` (2, K, d).
 
-    `sums` is (K, 2, d).
+    Each is first multiplied by its entry of `scales` (2, K).
     """
     for i in range(len(points)):
         for entry in range(starts[i], starts[i + 1]):
-            k, g = components[entry], shares[entry]
-            mass[k] += g
+            k = components[entry]
+            first, second = shares[entry] * scales[0, k], shares[entry] * scales[1, k]
             for j in range(points.shape[1]):
                 z = (points[i, j] - means[k, j]) * inverse_sigmas[k, j]
-                sums[k, 0, j] += g * z
-                sums[k, 1, j] += g * (z * z - np.float32(1))
+                gradient[0, k, j] += first * z
+                gradient[1, k, j] += second * (z * z - np.float32(1))
 
 
 @_kernel
-def improved_fisher_vector(
-    mass: np.ndarray, sums: np.ndarray, chosen: np.ndarray, weights: np.ndarray, out: np.ndarray
-) -> None:
-    """Write to `out` (2 K d,) the signed square root, at unit length, of the gradient over `chosen` groups.
-
-    `mass` (groups, K) and `sums` (groups, K, 2, d) hold what `add_gradients` gave for each group of points.
-    """
-    count, width = sums.shape[1], sums.shape[3]
-    flat = sums.reshape(len(sums), count, 2 * width)
-    total = np.empty(2 * width, np.float32)
-    energy = 0.0
-    for k in range(count):
-        for j in range(2 * width):
-            total[j] = 0
-        for group in chosen:
-            if mass[group, k] > 0:
-                for j in range(2 * width):
-                    total[j] += flat[group, k, j]
-        for order in range(2):
-            scale = np.float32(1 / math.sqrt((order + 1) * weights[k]))
-            source = total[order * width :]
-            target = out[(order * count + k) * width :]
-            part = np.float32(0)
-            for j in range(width):
-                size = abs(source[j]) * scale
-                part += size
-                target[j] = math.copysign(math.sqrt(size), source[j])
-            energy += part
-    if energy > 0:
-        scale = np.float32(1 / math.sqrt(energy))
-        for j in range(len(out)):
-            out[j] *= scale
+def signed_root_and_normalise(vector: np.ndarray) -> None:
+    """Turn a gradient into the improved Fisher vector, in place. Zero stays zero."""
+    squared_length = np.float32(0)  # of the roots
+    for j in range(len(vector)):
+        squared_length += abs(vector[j])
+    if squared_length > 0:
+        scale = np.float32(1) / math.sqrt(squared_length)
+        for j in range(len(vector)):
+            vector[j] = math.copysign(math.sqrt(abs(vector[j])) * scale, vector[j])
 
 
 @_kernel

@@ -39,6 +39,7 @@ class Mixture:
         self.variances = np.array(variances, np.float32, order="C")
         precisions = 1 / self.variances
         self._inverse_sigmas = np.sqrt(precisions)
+        self.gradient_scales = np.stack([self.weights, 2 * self.weights]) ** -0.5
         spread = np.log(2 * np.pi * self.variances) + self.means**2 * precisions
         constant = np.log(self.weights) - spread.sum(axis=1) / 2
         self._coefficients = np.vstack([(self.means * precisions).T, -precisions.T / 2, constant])
@@ -52,20 +53,21 @@ class Mixture:
         """Share each of about `BLOCK` points among the components within `margin` nats of its likeliest."""
         log_joint = self.log_joint(points)
         starts = np.empty(len(points) + 1, np.uint32)
-        components = np.empty(log_joint.size, np.uint32)
-        shares = np.empty(log_joint.size, np.float32)
+        components = np.empty(log_joint.size + 1, np.uint32)
+        shares = np.empty(log_joint.size + 1, np.float32)
         kernels.sparse_posteriors(log_joint, margin, starts, components, shares)
-        return Posteriors(points, starts, components, shares)
+        return Posteriors(points, starts, components[: starts[-1]], shares[: starts[-1]])
 
-    def zero_gradients(self, *groups: int, dtype: type = np.float32) -> tuple[np.ndarray, np.ndarray]:
-        """Empty `mass` (*groups, K) and `sums` (*groups, K, 2, d) for `add_gradients`."""
-        count, width = self.means.shape
-        return np.zeros((*groups, count), dtype), np.zeros((*groups, count, 2, width), dtype)
+    def add_gradient(self, found: Posteriors, gradient: np.ndarray) -> None:
+        """Add sum(g z) / sqrt(w), then sum(g (z^2 - 1)) / sqrt(2 w), to the float32 `gradient` (2 K d,).
 
-    def add_gradients(self, found: Posteriors, mass: np.ndarray, sums: np.ndarray) -> None:
-        """With posterior g and z = (x - mu) / sigma, add g to `mass`, and g z and g (z^2 - 1) to `sums`."""
-        sparse = found.starts, found.components, found.shares
-        kernels.add_gradients(found.points, *sparse, self.means, self._inverse_sigmas, mass, sums)
+        g is a point's posterior, w the component's weight, and z = (x - mu) / sigma.
+        """
+        kernels.add_gradient(
+            *(found.points, found.starts, found.components, found.shares),
+            *(self.means, self._inverse_sigmas, self.gradient_scales),
+            gradient.reshape(2, *self.means.shape),
+        )
 
 
 def fit_mixture(points: np.ndarray, count: int, rng: np.random.Generator) -> Mixture:
@@ -90,13 +92,16 @@ def fit_mixture(points: np.ndarray, count: int, rng: np.random.Generator) -> Mix
 
 def _expectation(mixture: Mixture, points: np.ndarray) -> np.ndarray:
     """Each component's sums of g, g x and g x^2, side by side as (K, 1 + 2 d)."""
-    mass, sums = mixture.zero_gradients()
+    mass, gradient = np.zeros(len(mixture.weights)), np.zeros(2 * mixture.means.size, np.float32)
     for start in range(0, len(points), BLOCK):
-        mixture.add_gradients(mixture.posteriors(points[start : start + BLOCK], _FITTING_MARGIN), mass, sums)
-    zeroth, means = mass[:, None].astype(np.float64), mixture.means
-    offsets = sums[:, 0] * np.sqrt(mixture.variances)
+        found = mixture.posteriors(points[start : start + BLOCK], _FITTING_MARGIN)
+        mixture.add_gradient(found, gradient)
+        mass += np.bincount(found.components, found.shares, len(mass))
+    zeroth, means = mass[:, None], mixture.means
+    sums = gradient.reshape(2, *means.shape) / mixture.gradient_scales[:, :, None]
+    offsets = sums[0] * np.sqrt(mixture.variances)
     first = zeroth * means + offsets
-    second = (sums[:, 1] + zeroth) * mixture.variances + means * (first + offsets)
+    second = (sums[1] + zeroth) * mixture.variances + means * (first + offsets)
     return np.hstack([zeroth, first, second])
 
 

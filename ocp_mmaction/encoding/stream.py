@@ -29,13 +29,14 @@ class FisherStream:
         reduce: Reduce | None = None,
         *,
         with_global: bool = True,
+        block_rows: int = 16,
     ) -> None:
         check_count("step", step)
         self._encoders = encoders
         self._widths = {name: len(encoder.center_) for name, encoder in encoders.items()}
         length = self._widths["trajectory"] // 2  # a displacement (x, y) for each frame
         mixtures = [encoders[name].mixture_ for name in FRAME_DESCRIPTORS]
-        self._window = FrameWindow(mixtures, length, step, reduce)
+        self._window = FrameWindow(mixtures, length, step, reduce, block_rows)
         self._totals = {name: GradientSum(encoders[name].mixture_) for name in DESCRIPTORS if with_global}
         needed = DESCRIPTORS if with_global else FRAME_DESCRIPTORS
         self._waiting = {name: np.empty((BLOCK, self._widths[name]), np.float32) for name in needed}

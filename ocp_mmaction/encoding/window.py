@@ -1,5 +1,6 @@
 """Per-frame Fisher vectors, from a window that slides over trajectories in the order they end."""
 
+from collections import deque
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 
@@ -10,31 +11,31 @@ from ocp_mmaction.encoding.mixture import Mixture, Posteriors
 
 Reduce = Callable[[np.ndarray], np.ndarray]
 
-_ROWS_AT_ONCE = 16
-
 
 class FrameWindow:
     """Row i is the Fisher vector of the trajectories that pass through frame i * step.
 
-    Trajectories that reach the same rows form a group, whose gradient is summed once. A row adds up its
-    groups afresh: subtracting those that leave would keep their rounding, which the square root magnifies.
+    Trajectories that reach the same rows form a group, whose gradient is computed once.
 
     Args:
         mixtures: One for each descriptor; a row is their vectors side by side.
         length: A trajectory ending at frame F passes through F - length .. F.
         step: Frames from one row to the next.
         reduce: Applied to each block of finished rows.
+        block_rows: Rows in such a block.
     """
 
-    def __init__(self, mixtures: Sequence[Mixture], length: int, step: int, reduce: Reduce | None) -> None:
+    def __init__(
+        self, mixtures: Sequence[Mixture], length: int, step: int, reduce: Reduce | None, block_rows: int
+    ) -> None:
         self._mixtures, self._length, self._step, self._reduce = mixtures, length, step, reduce
-        self._gradients = [mixture.zero_gradients(length + 1) for mixture in mixtures]
-        self._last_rows = np.full(length + 1, -1)  # of the group in each slot
-        self._newest_reach: tuple[int, int] | None = None
-        self._newest_slot = 0
         edges = np.cumsum([0, *(2 * mixture.means.size for mixture in mixtures)])
         self._columns = [slice(*pair) for pair in pairwise(edges)]
-        self._block = np.empty((_ROWS_AT_ONCE, edges[-1]), np.float32)
+        self._live = _SlidingSum(edges[-1])
+        self._group: np.ndarray | None = None  # the gradient of the newest group, which may still grow
+        self._reach = (0, -1)  # its first and last row
+        self._block = np.empty((block_rows, edges[-1]), np.float32)
+        self._filled = 0
         self._finished: list[np.ndarray] = []
         self._next_row = 0
 
@@ -43,42 +44,73 @@ class FrameWindow:
         firsts, lasts = -((self._length - end_frames) // self._step), end_frames // self._step
         changes = np.flatnonzero(np.diff(firsts + lasts)) + 1
         for start, stop in pairwise([0, *changes.tolist(), len(end_frames)]):
-            slot = self._slot_for(int(firsts[start]), int(lasts[start]))
-            for mixture, posteriors, (mass, sums) in zip(self._mixtures, found, self._gradients, strict=True):
-                mixture.add_gradients(posteriors[start:stop], mass[slot], sums[slot])
+            reach = int(firsts[start]), int(lasts[start])
+            if self._group is None or reach != self._reach:
+                self._write_rows_before(reach[0])
+                self._group, self._reach = self._live.blank(), reach
+            for mixture, posteriors, columns in zip(self._mixtures, found, self._columns, strict=True):
+                mixture.add_gradient(posteriors[start:stop], self._group[columns])
 
     def finish(self, num_frames: int) -> np.ndarray:
         """All ceil(num_frames / step) rows."""
         self._write_rows_before(-(-num_frames // self._step))
-        waiting = self._next_row % _ROWS_AT_ONCE
-        if waiting or not self._finished:
-            self._hand_over(waiting)
-        finished, self._finished = self._finished, []
-        return np.concatenate(finished)
-
-    def _slot_for(self, first_row: int, last_row: int) -> int:
-        if (first_row, last_row) != self._newest_reach:
-            self._write_rows_before(first_row)
-            slot = int(np.argmax(self._last_rows < self._next_row))
-            for mass, sums in self._gradients:
-                mass[slot] = sums[slot] = 0
-            self._last_rows[slot] = last_row
-            self._newest_reach, self._newest_slot = (first_row, last_row), slot
-        return self._newest_slot
+        finished, self._finished = [*self._finished, self._reduced_block()], []
+        return finished[0] if len(finished) == 1 else np.concatenate(finished)
 
     def _write_rows_before(self, stop: int) -> None:
+        """Close the newest group, and write the rows that no later one can reach."""
+        if self._group is not None:
+            self._live.append(self._group, last_row=self._reach[1])
+            self._group = None
         while self._next_row < stop:
-            slots = np.flatnonzero(self._last_rows >= self._next_row)
-            row = self._block[self._next_row % _ROWS_AT_ONCE]
-            for mixture, columns, gradient in zip(
-                self._mixtures, self._columns, self._gradients, strict=True
-            ):
-                kernels.improved_fisher_vector(*gradient, slots, mixture.weights, row[columns])
+            if self._filled == len(self._block):
+                # A copy, since the block is written again and `reduce` may return a view of it.
+                self._finished.append(self._reduced_block().copy())
+                self._filled = 0
+            row = self._block[self._filled]
+            self._live.write(self._next_row, row)
+            for columns in self._columns:
+                kernels.signed_root_and_normalise(row[columns])
+            self._filled += 1
             self._next_row += 1
-            if self._next_row % _ROWS_AT_ONCE == 0:
-                self._hand_over(_ROWS_AT_ONCE)
 
-    def _hand_over(self, count: int) -> None:
-        rows = self._block[:count]
-        # A copy, since the block is written again and `reduce` may return a view of it.
-        self._finished.append(np.array(rows if self._reduce is None else self._reduce(rows)))
+    def _reduced_block(self) -> np.ndarray:
+        rows = self._block[: self._filled]
+        return rows if self._reduce is None else np.asarray(self._reduce(rows))
+
+
+class _SlidingSum:
+    """The sum of a queue of vectors that each expire after some row, at three additions a vector.
+
+    Subtracting a vector as it leaves would keep its rounding, which the square root magnifies. So the queue
+    is two stacks: the newer vectors have one running total, and each older one holds the sum of itself
+    and the older ones that will outlast it.
+    """
+
+    def __init__(self, width: int) -> None:
+        self._older: deque[tuple[int, np.ndarray]] = deque()
+        self._newer: deque[tuple[int, np.ndarray]] = deque()
+        self._newer_total = np.zeros(width, np.float32)
+        self._spare: list[np.ndarray] = []
+
+    def blank(self) -> np.ndarray:
+        """A zero vector, in the memory of an expired one if there is any."""
+        vector = self._spare.pop() if self._spare else np.empty_like(self._newer_total)
+        vector.fill(0)
+        return vector
+
+    def append(self, vector: np.ndarray, last_row: int) -> None:
+        self._newer.append((last_row, vector))
+        self._newer_total += vector
+
+    def write(self, row: int, out: np.ndarray) -> None:
+        """Write the sum of the vectors that last until `row`, which never goes back."""
+        if self._newer and self._newer[0][0] < row:
+            self._spare += [vector for _, vector in self._older]
+            self._older, self._newer = self._newer, deque()
+            self._newer_total.fill(0)
+            for (_, later), (_, earlier) in pairwise(reversed(self._older)):
+                earlier += later
+        while self._older and self._older[0][0] < row:
+            self._spare.append(self._older.popleft()[1])
+        np.add(self._newer_total, self._older[0][1] if self._older else 0, out=out)
