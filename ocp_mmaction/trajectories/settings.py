@@ -9,13 +9,13 @@ BINS = {"hog": 8, "hof": 9, "mbhx": 8, "mbhy": 8}
 
 # Far beyond any published setting. The limits keep a typing slip from filling the memory.
 _LIMITS = {
-    "length": 1000,
-    "stride": 1000,
-    "patch": 1000,
-    "spatial_cells": 16,
-    "temporal_cells": 100,
-    "levels": 100,
-    "reseed": 1_000_000,
+    "length": (1, 500),
+    "stride": (1, 1000),
+    "patch": (4, 512),
+    "spatial_cells": (1, 8),
+    "temporal_cells": (1, 50),
+    "levels": (1, 100),
+    "reseed": (1, 1_000_000),
 }
 
 
@@ -44,10 +44,10 @@ class TrackSettings:
     stabilize: bool = True
 
     def __post_init__(self) -> None:
-        for name, limit in _LIMITS.items():
+        for name, (least, most) in _LIMITS.items():
             value = getattr(self, name)
-            if type(value) is not int or not 1 <= value <= limit:
-                raise InputError(f"{name} must be a whole number from 1 to {limit}, not {value!r}.")
+            if type(value) is not int or not least <= value <= most:
+                raise InputError(f"{name} must be a whole number from {least} to {most}, not {value!r}.")
         if not isinstance(self.stabilize, bool):
             raise InputError(f"stabilize must be True or False, not {self.stabilize!r}.")
         for cells, extent in (("temporal_cells", "length"), ("spatial_cells", "patch")):
