@@ -74,7 +74,7 @@ def read_features(path: Path | str, channels: int | None = None) -> np.ndarray:
 
 
 def common_width(paths: Iterable[Path | str]) -> int:
-    """The number of channels that the files share: the axis that stays the same while their lengths differ."""
+    """The number of channels that the files share: the axis that stays the same while lengths differ."""
     shapes: dict[Path, tuple[int, ...]] = {}
     possible: dict[Path, set[int]] = {}
     for path in map(Path, paths):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from math import inf
 from pathlib import Path
 from typing import BinaryIO, Literal
 
@@ -16,7 +17,7 @@ REMEDY = "Copy or export it again, or leave it out."
 # Without playlists (hls, concat, dash), which would open the files and addresses they name.
 _FORMATS = "asf,avi,dv,flv,gif,h264,hevc,m4v,matroska,mov,mpeg,mpegts,mpegvideo,mxf,ogg,rm,yuv4mpegpipe"
 _DECLARE_LENGTH = {"asf", "avi", "flv", "matroska", "mov"}
-_MATROSKA_SEGMENT = b"\x18\x53\x80\x67"
+_EBML, _SEGMENT, _CLUSTER = b"\x1a\x45\xdf\xa3", b"\x18\x53\x80\x67", b"\x1f\x43\xb6\x75"
 
 
 @contextmanager
@@ -72,7 +73,7 @@ def check_complete(path: Path) -> None:
     Headers overstate the length of sound files too, so ending early counts only if bytes are missing as well.
     """
     with path.open("rb") as file:
-        if _has_all_bytes(file, path.stat().st_size):
+        if _has_all_bytes(path, file):
             return
     with open_video(path) as (container, stream):
         if not _DECLARE_LENGTH.intersection(container.format.name.split(",")):
@@ -89,22 +90,43 @@ def check_complete(path: Path) -> None:
             raise InputError(f"{path} is cut short: it ends at {end:.1f} of {declared:.1f} seconds. {REMEDY}")
 
 
-def _has_all_bytes(file: BinaryIO, size: int) -> bool:
-    """Whether an AVI, MP4 or Matroska file is as long as its outermost structure says."""
-    head = file.read(256)
+def _has_all_bytes(path: Path, file: BinaryIO) -> bool:
+    """Whether an AVI, MP4 or Matroska file is as long as its structure says."""
+    size, head = path.stat().st_size, file.read(8)
+    if head.startswith(_EBML):
+        return _matroska_is_whole(path, file, size)
     file.seek(max(0, size - 256))
     if not any(file.read()):  # an interrupted download keeps its full size, in zeros
         return False
     if head.startswith(b"RIFF"):
         return _chunks_end(file, size, "little") == size
-    if head[4:8] == b"ftyp":
-        return _chunks_end(file, size, "big") == size
-    before, found, after = head.partition(_MATROSKA_SEGMENT)
-    if found and after and after[0]:
-        width = 9 - after[0].bit_length()  # a number whose leading zeros give its width
-        length = int.from_bytes(after[:width]) - (1 << 7 * width)
-        return len(before) + len(found) + width + length <= size
-    return False
+    return head.endswith(b"ftyp") and _chunks_end(file, size, "big") == size
+
+
+def _matroska_is_whole(path: Path, file: BinaryIO, size: int) -> bool:
+    """Step from block to block, since FFmpeg skips a damaged stretch in silence.
+
+    An element is a name, a length and that many bytes. Leading zero bits give the width of name and length.
+    """
+    position, segment_end, cluster_end = 0, inf, inf
+    while position < min(segment_end, size):
+        limit = min(cluster_end, segment_end) if position < cluster_end else segment_end
+        file.seek(position)
+        header = file.read(12).ljust(12, b"\xff")
+        name = header[: 9 - header[0].bit_length()]
+        width = 9 - header[len(name)].bit_length()
+        length = int.from_bytes(header[len(name) : len(name) + width]) - (1 << 7 * width)
+        start = position + len(name) + width
+        end = inf if length == (1 << 7 * width) - 1 else start + length  # all ones: a live recording
+        if name == _SEGMENT:
+            position, segment_end = start, end
+        elif name == _CLUSTER:
+            position, cluster_end = start, end
+        elif len(name) <= 4 and width <= 8 and end <= limit:
+            position = start + length
+        else:
+            raise InputError(f"{path} is damaged at byte {position:,} of {size:,}. {REMEDY}")
+    return segment_end <= size
 
 
 def _chunks_end(file: BinaryIO, size: int, byte_order: Literal["little", "big"]) -> int:

@@ -59,7 +59,9 @@ def probe(path: Path | str, settings: VideoSettings = _DEFAULTS) -> int:
     else:
         with open_video(path) as (container, stream):
             fps = frame_rate(stream)
-            count = _declared_frames(container, stream) or sum(p.size > 0 for p in container.demux(stream))
+            count = _declared_frames(container, stream)
+            if count < 2:  # the header does not know
+                count = sum(packet.size > 0 for packet in container.demux(stream))
     return max(1, round(count * min(1, (settings.max_fps or fps) / fps)))
 
 
@@ -119,7 +121,10 @@ def _decode(
     last packet that holds no picture, which old AVI encoders leave.
     """
     count, started, failed = 0, False, False
+    # The AVI reader steps over a damaged stretch in silence, but the file's index shows what it missed.
+    unread = sum(entry.size > 0 for entry in stream.index_entries) if container.format.name == "avi" else 0
     for packet in container.demux(stream):
+        unread -= packet.size > 0
         started = started or packet.is_keyframe
         damaged = packet.is_corrupt or (failed and packet.size > 0)
         try:
@@ -131,6 +136,8 @@ def _decode(
         count += len(pictures)
         for picture in pictures:
             yield None if picture.pts is None else picture.pts * float(stream.time_base or 0), picture
+    if unread > 1:
+        raise InputError(f"{path} is damaged: {unread} of its frames are lost. {REMEDY}")
 
 
 class _Converter:
@@ -143,7 +150,8 @@ class _Converter:
         matrix = first.side_data.get("DISPLAYMATRIX")
         a, b, _, c, d = (1, 0, 0, 0, 1) if matrix is None else np.frombuffer(bytes(matrix), np.int32)[:5]
         self.transposed = abs(b) > abs(a)
-        self.flipped_axes = tuple(np.flatnonzero(np.less((b, c) if self.transposed else (d, a), 0)))
+        signs = (b, c) if self.transposed else (d, a)
+        self.flipped_axes = tuple(axis for axis, sign in enumerate(signs) if sign < 0)
 
     def frame(self, picture: av.VideoFrame, time: float, index: int) -> Frame:
         scale = (self.width / picture.width, self.height / picture.height)

@@ -43,9 +43,10 @@ def _with_sorted_stamps(stamped: Iterable[tuple[float | None, T]], fps: float) -
 def at_most(max_fps: float | None, timed: Iterable[tuple[float, T]]) -> Iterator[tuple[int, float, T]]:
     """Yield (index, time, frame) for the frames that keep the rate to `max_fps`, give or take 5%."""
     period = 1 / max_fps if max_fps else 0.0
-    due = last = 0.0
+    due = last = previous = 0.0
     for index, (time, frame) in enumerate(timed):
-        if time < due - 0.22 * period:  # cameras' clocks jitter
+        step, previous = time - previous, time
+        if time + 0.45 * step < due:  # the next frame will be nearer
             continue
         due += period
         # Follow a source that is nearly in step (30.02 or 59.94 a second), and never catch up after a pause.

@@ -1,6 +1,6 @@
 """Settling the classes and their order, so that no class is ever shifted.
 
-A numbered class that has no name is named by its number as written. A model trained on labels 1, 2, 3 thus has
+A numbered class without a name is named by its number as written. A model trained on labels 1, 2, 3 thus has
 the classes "1", "2", "3", and a later list finds them by name, whichever of them it lacks.
 """
 
@@ -39,7 +39,8 @@ class Classes:
             self._by_number = self._match_numbers(numbered, by_position=True)
         elif train[0].number is not None:
             numbers = _class_numbers(train if count is None else numbered, count, complete)
-            names = _stated_names(numbered) or _folder_names(numbered) or _folder_names(train)
+            folders = _folder_names(numbered) or _folder_names(train)
+            names = _stated_names(numbered) or (folders if len(folders) > 1 else {})
             self._set_names([names.get(number, str(number)) for number in numbers])
             self._by_number = {number: label for label, number in enumerate(numbers)}
         else:
@@ -53,14 +54,11 @@ class Classes:
 
     def label(self, entry: Entry) -> int:
         """The position of the entry's class in `names`."""
-        if entry.name is None:
-            label = self._by_number.get(entry.number or 0)
-        else:
-            label = self._find(entry.name)
+        label = self._by_number.get(entry.number or 0) if entry.name is None else self._find(entry.name)
         if label is None:
             raise InputError(
-                f"{entry.where}: the label {entry.name or entry.number!r} is not one of the {len(self.names)} "
-                f"classes of the model or training set ({self._preview()}). Correct it, or leave the clip out."
+                f"{entry.where}: the label {entry.name or entry.number!r} is not among the classes of the "
+                f"model or training set ({self._preview()}). Correct it, or leave the clip out."
             )
         return label
 
@@ -128,8 +126,8 @@ def _numbering(entries: list[Entry], count: int, complete: bool) -> range:
             )
     if first not in used and count not in used and not complete:
         raise InputError(
-            f"{entries[0].where}: the list has neither label 0 nor label {count}, so it could count from 0 or "
-            "from 1. Label it with class names, or set `classes` to all the numbers in order, such as "
+            f"{entries[0].where}: the list has neither label 0 nor label {count}, so it could count from 0 "
+            "or from 1. Label it with class names, or set `classes` to all the numbers in order, such as "
             f"list(range({count}))."
         )
     return numbers
@@ -138,7 +136,7 @@ def _numbering(entries: list[Entry], count: int, complete: bool) -> range:
 def _stated_names(entries: list[Entry]) -> dict[int, str]:
     """The names that a list gives beside its numbers."""
     first: dict[int | str, Entry] = {}
-    names = {}
+    names: dict[int, str] = {}
     for entry in entries:
         if entry.number is None or entry.name is None:
             continue
@@ -156,4 +154,6 @@ def _folder_names(entries: list[Entry]) -> dict[int, str]:
     """The name of each number's folder, if numbers and folders pair off exactly, as in Archery/a.avi 3."""
     pairs = {(e.number, e.path.parent.name) for e in entries if e.path and e.number is not None}
     names = dict(pairs)
-    return names if len(pairs) == len(names) == len(set(names.values())) else {}
+    paired = len(pairs) == len(names) == len(set(names.values()))
+    # A folder called 1 must not pass for the class that a list calls 1.
+    return names if paired and not any(name.isdecimal() for name in names.values()) else {}

@@ -17,7 +17,7 @@ _HMDB51 = re.compile(
 def group_of(path: Path, root: Path, pattern: str | None) -> str:
     """The clip's source: by the user's pattern, else by a benchmark's naming, else the clip itself.
 
-    `pattern` is sought in the clip's name, then in its path from `root`. Its first bracket, or failing one the
+    `pattern` is sought in the clip's name, then in its path from `root`. Its first bracket, or else the
     whole match, is the group.
     """
     if pattern is None:

@@ -76,18 +76,29 @@ def _split_preamble(rows: list[Row], column: int, locator: Locator) -> tuple[lis
     """(titles and headers, entries). A first entry whose file is missing must not pass for a title."""
     clips = [row for row in rows if has_clip_suffix(row.cell(column)) or locator.matches(row.cell(column))]
     bare = not all(has_clip_suffix(row.cell(column)) for row in clips)
-    labels = {row.cells[-1] for row in clips}
+    labels = {_filled(row)[-1] for row in clips}
 
     def is_entry(row: Row) -> bool:
-        last = row.cells[-1]
-        is_like = (
-            (last and last in labels) or _INTEGER.fullmatch(last) or re.search(r"\w[/\\]\w", row.cells[0])
-        )
-        return row is clips[0] or bool(bare and is_like)
+        if row is clips[0]:
+            return True
+        if _known_columns(row) and _filled(row)[-1] not in labels:
+            return False
+        same_shape = len(_filled(row)) == len(_filled(clips[0]))
+        if bare:  # without extensions, nothing marks a name as a clip's
+            return same_shape or _filled(row)[-1] in labels
+        return same_shape and bool(re.search(r"\w\.\w+$", row.cell(column)))
 
     start = next(position for position, row in enumerate(rows) if is_entry(row))
     repeated = [row.cells for row in rows[:start]]  # as in lists that were joined
     return rows[:start], [row for row in rows[start:] if row.cells not in repeated]
+
+
+def _filled(row: Row) -> list[str]:
+    return [cell for cell in row.cells if cell]
+
+
+def _known_columns(header: Row) -> list[int]:
+    return [position for kind in (_LABEL, _NAME, _GROUP) for position in _headed(header, kind)]
 
 
 def _headed(header: Row, pattern: re.Pattern[str]) -> list[int]:
@@ -97,7 +108,7 @@ def _headed(header: Row, pattern: re.Pattern[str]) -> list[int]:
 def _find_header(preamble: list[Row], rows: list[Row], column: int, spaced: bool) -> Row | None:
     widest = max(len(row.cells) for row in rows)
     for row in reversed(preamble):
-        known = [position for kind in (_LABEL, _NAME, _GROUP) for position in _headed(row, kind)]
+        known = _known_columns(row)
         if known and column not in known and not (spaced and len(row.cells) > widest):
             return row
     return None
@@ -129,7 +140,7 @@ def _named_columns(header: Row, rows: list[Row], column: int) -> _Columns:
         if len(found) > 1:
             options = " or ".join(repr(header.cells[i]) for i in found)
             raise InputError(f"{header.where}: the {kind} could be {options}. Rename all but one.")
-    if not labels and not names and sum(map(bool, header.cells)) > 2:
+    if not labels and not names and len(_filled(header)) > 2:
         raise InputError(f"{header.where}: no column is headed 'label'. Rename the one that holds the class.")
     return _Columns(column, *(found[0] if found else None for found in (labels, names, groups)))
 

@@ -53,7 +53,7 @@ class Locator:
         return paths
 
     def _matches(self, text: str) -> list[Path]:
-        if not text:
+        if not text or "\0" in text:
             return []
         for spelling in dict.fromkeys([text, text.replace("\\", "/")]):
             path = self.root / spelling

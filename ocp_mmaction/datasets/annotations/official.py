@@ -1,5 +1,6 @@
 """The official splits of UCF101, HMDB51 and J-HMDB."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -68,10 +69,12 @@ def _read_ucf101(root: Path, annotations: Path, split: int) -> _Split:
 
 def _read_hmdb51(root: Path, annotations: Path, split: int) -> _Split:
     ending = f"_test_split{split}.txt"
-    files = {p.name.removesuffix(ending): p for p in visible_entries(annotations) if p.name.endswith(ending)}
+    # A class with a file for any split must have one for this split, or the later classes would shift.
+    matches = (re.fullmatch(r"(.+)_test_split\d+\.txt", path.name) for path in visible_entries(annotations))
+    names = sorted({match[1] for match in matches if match})
     listed = []
-    for name in sorted(files):
-        for where, line in _lines(files[name]):
+    for name in names:
+        for where, line in _lines(annotations / f"{name}{ending}"):
             *video, side = line.rsplit(maxsplit=1)
             if not video or side not in ("0", "1", "2"):
                 raise InputError(
@@ -89,7 +92,7 @@ def _read_hmdb51(root: Path, annotations: Path, split: int) -> _Split:
             f"{annotations} has no <class>{ending} files that list training and test clips. "
             "Put the official split files there, and choose split 1, 2 or 3."
         )
-    return sides["1"], sides["2"], sorted(files)
+    return sides["1"], sides["2"], names
 
 
 def _lines(path: Path) -> Iterator[tuple[str, str]]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Clip:
-    """A video, folder of frames or feature file, by absolute path. Clips of one source video share a group."""
+    """A video, folder of frames or feature file, by absolute path. Clips of one source share a group."""
 
     path: Path
     label: int

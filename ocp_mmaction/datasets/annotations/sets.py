@@ -24,7 +24,7 @@ def read_set(
 ) -> LabelledSet:
     """Read a folder with one folder per class, or an annotation list.
 
-    Sets that must agree are read together by `read_train_test`, or with `classes` or `num_classes`: on its own,
+    Sets that must agree are read together by `read_train_test`, or with `classes` or `num_classes`: alone,
     a list cannot show that it lacks a class.
 
     Args:
@@ -54,7 +54,7 @@ def read_train_test(
 ) -> tuple[LabelledSet, LabelledSet | None]:
     """Read a training set and, if given, a test set, with the same classes. The options are `read_set`'s.
 
-    Without `classes` or `num_classes`, the classes are those of the training set, and the test set may have no
+    Without `classes` or `num_classes`, the classes are those of the training set, and the test set has no
     other. With `num_classes`, numbers count from 0, as in mmaction2, unless the lists show otherwise.
     """
     train_entries, train_start = _read_entries(Path(train), root)

@@ -1,0 +1,116 @@
+import av
+import cv2
+import numpy as np
+import pytest
+
+from ocp_mmaction.errors import InputError
+from ocp_mmaction.video import probe, read_frames, settings
+
+FORMS = [
+    ("a.avi", "mpeg4", None),
+    ("a.mp4", "libx264", None),
+    ("a.mp4", "libx264", {"movflags": "faststart"}),
+    ("a.mkv", "libx264", None),
+    ("a.webm", "libvpx", None),
+    ("a.flv", "libx264", None),
+]
+
+
+@pytest.fixture
+def noise():
+    return list(np.random.default_rng(0).integers(0, 256, (40, 48, 64, 3), np.uint8))
+
+
+def packet_starts(path):
+    with av.open(path) as container:
+        return [packet.pos for packet in container.demux() if packet.size]
+
+
+def assert_refused(path, cause, quickly=True):
+    for read in [lambda path: list(read_frames(path)), probe][: 1 + quickly]:
+        with pytest.raises(InputError, match=cause) as error:
+            read(path)
+        assert str(path) in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"), [(None, "missing"), (b"", "empty"), (b"hi\n" * 999, "not a video")]
+)
+def test_what_is_no_video_is_refused(tmp_path, content, cause):
+    if content is not None:
+        (tmp_path / "a.mp4").write_bytes(content)
+    assert_refused(tmp_path / "a.mp4", cause)
+
+
+def test_sound_alone_is_refused(tmp_path):
+    with av.open(tmp_path / "a.mp4", "w") as container:
+        stream = container.add_stream("aac", 8000, layout="mono")
+        frame = av.AudioFrame.from_ndarray(np.zeros((1, 4096), np.float32), "fltp", "mono")
+        frame.sample_rate = 8000
+        container.mux(stream.encode(frame) + stream.encode())
+    assert_refused(tmp_path / "a.mp4", "no video stream")
+
+
+def test_a_playlist_does_not_open_the_file_it_names(encode, noise, tmp_path):
+    encode("other.mp4", noise[:2])
+    (tmp_path / "a.mp4").write_text("ffconcat version 1.0\nfile other.mp4\n")
+    assert_refused(tmp_path / "a.mp4", "not a video")
+
+
+@pytest.mark.parametrize("ending", ["between frames", "within a frame", "zeros"])
+@pytest.mark.parametrize(("name", "codec", "muxer"), FORMS)
+def test_a_truncated_video_is_refused(encode, noise, name, codec, muxer, ending):
+    path = encode(name, noise, codec, muxer=muxer)
+    data = path.read_bytes()
+    kept = data[: packet_starts(path)[25] + (30 if ending == "within a frame" else 0)]
+    path.write_bytes(kept.ljust(len(data), b"\0") if ending == "zeros" else kept)
+    assert_refused(path, "cut short|damaged", quickly=ending != "zeros")
+
+
+@pytest.mark.parametrize(("name", "codec", "muxer"), [*FORMS[:5], ("a.avi", "ffv1", None)])
+def test_a_hole_in_the_middle_is_refused(encode, noise, name, codec, muxer):
+    path = encode(name, noise, codec, muxer=muxer)
+    data, starts = bytearray(path.read_bytes()), packet_starts(path)
+    start, stop = starts[15] - 16, starts[25] - 16
+    data[start:stop] = bytes(stop - start)
+    path.write_bytes(data)
+    assert_refused(path, "cut short|damaged", quickly=False)
+
+
+@pytest.mark.parametrize("change", ["no index", "padding", "text that is not UTF-8"])
+def test_an_avi_that_still_holds_every_frame_is_read(encode, noise, change):
+    path = encode("a.avi", noise, "mpeg4")
+    data = path.read_bytes()
+    changed = {
+        "no index": data[: data.rindex(b"idx1")],
+        "padding": data + bytes(2048),
+        "text that is not UTF-8": data.replace(b"Lavf", b"\xe9\xff\xfe\xe9"),
+    }
+    path.write_bytes(changed[change])
+    assert len(list(read_frames(path))) == 40
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".png"])
+def test_a_truncated_frame_image_is_named(tmp_path, noise, suffix):
+    data = cv2.imencode(suffix, noise[0])[1].tobytes()
+    (tmp_path / f"1{suffix}").write_bytes(data)
+    (tmp_path / f"2{suffix}").write_bytes(data[: len(data) // 2])
+    assert_refused(tmp_path, rf"2\{suffix} is damaged", quickly=False)
+
+
+def test_a_folder_without_frames_is_refused(tmp_path):
+    assert_refused(tmp_path, "no frame images")
+
+
+def test_a_video_past_the_length_limit_is_refused_from_its_header(encode, noise):
+    path = encode("a.avi", noise, "mpeg4")
+    data = bytearray(path.read_bytes())
+    offset = data.index(b"strh") + 40
+    data[offset : offset + 4] = (settings.MAX_FRAMES * 2).to_bytes(4, "little")
+    path.write_bytes(data)
+    assert_refused(path, "limit is 10,000,000")
+
+
+def test_a_video_past_the_size_limit_is_refused_from_its_header(tmp_path):
+    (tmp_path / "a.y4m").write_bytes(b"YUV4MPEG2 W10000 H10000 F25:1 C420\nFRAME\n" + bytes(1000))
+    assert_refused(tmp_path / "a.y4m", "10000x10000")
