@@ -9,12 +9,12 @@ import numpy as np
 
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.trajectories.rows import Trajectories
-from ocp_mmaction.trajectories.settings import TrackSettings
+from ocp_mmaction.trajectories.settings import DEFAULTS, TrackSettings
 
 _REMEDY = "Pass the settings that it was extracted with or, if it is damaged, extract it again."
 
 
-def read_trajectories(path: str | Path, settings: TrackSettings = TrackSettings()) -> Trajectories:
+def read_trajectories(path: str | Path, settings: TrackSettings = DEFAULTS) -> Trajectories:
     """Read raw float32 (.bin), `info` and `desc` arrays (.npz), or text (any other name; .gz is unpacked)."""
     path = Path(path)
     read = {".bin": _read_binary, ".npz": _read_archive}.get(path.suffix.lower(), _read_text)

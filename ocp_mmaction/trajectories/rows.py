@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ocp_mmaction.errors import InputError
-from ocp_mmaction.trajectories.settings import INFO, TrackSettings
+from ocp_mmaction.trajectories.settings import DEFAULTS, INFO, TrackSettings
 
 
 class _Field:
@@ -34,10 +34,13 @@ class Trajectories:
         scale: How many times smaller than the frame the trajectory's pyramid level is.
         x_pos, y_pos, t_pos: The centre, as a share of the video's width, height and duration.
         trajectory, hog, hof, mbhx, mbhy: The descriptors, (trajectories, values).
+        points: (trajectories, settings.length + 1, 2) x and y in full-size pixels, on the frames from
+            `frame - settings.length` to `frame`. None for rows from a file, which does not hold them.
     """
 
     rows: np.ndarray
-    settings: TrackSettings = TrackSettings()
+    settings: TrackSettings = DEFAULTS
+    points: np.ndarray | None = None
 
     mean_x = _Field()
     mean_y = _Field()
@@ -71,8 +74,15 @@ class Trajectories:
 
     @classmethod
     def concatenate(
-        cls, parts: Iterable["Trajectories"], settings: TrackSettings = TrackSettings()
+        cls, parts: Iterable["Trajectories"], settings: TrackSettings = DEFAULTS
     ) -> "Trajectories":
         """Join chunks, of which there may be none."""
-        empty = np.empty((0, settings.width), np.float32)
-        return cls(np.concatenate([empty, *(part.rows for part in parts)]), settings)
+        rows = [np.empty((0, settings.width), np.float32)]
+        points = [np.empty((0, settings.length + 1, 2), np.float32)]
+        for part in parts:
+            rows.append(cls(part.rows, settings).rows)
+            if part.points is not None:
+                points.append(part.points)
+        return cls(
+            np.concatenate(rows), settings, np.concatenate(points) if len(points) == len(rows) else None
+        )

@@ -71,3 +71,6 @@ class TrackSettings:
     def width(self) -> int:
         """Values in a row."""
         return self.columns["mbhy"].stop
+
+
+DEFAULTS = TrackSettings()

@@ -13,7 +13,7 @@ from ocp_mmaction.trajectories.histograms import Describer
 from ocp_mmaction.trajectories.motion import FrameMotion, MotionMeter
 from ocp_mmaction.trajectories.pyramid import Pyramid
 from ocp_mmaction.trajectories.rows import Trajectories
-from ocp_mmaction.trajectories.settings import TrackSettings
+from ocp_mmaction.trajectories.settings import DEFAULTS, TrackSettings
 from ocp_mmaction.trajectories.tracks import TrackPool
 
 # Following the tracks is serial, and cannot keep up with more threads than this measuring motion.
@@ -26,7 +26,7 @@ _Input = tuple[np.ndarray, np.ndarray]  # an image and its boxes
 
 def track(
     images: Iterable[np.ndarray],
-    settings: TrackSettings = TrackSettings(),
+    settings: TrackSettings = DEFAULTS,
     *,
     boxes: Sequence[np.ndarray] | None = None,
     threads: int = 1,
@@ -64,12 +64,13 @@ def track(
     for index, frame in enumerate(frames):
         if previous is not None:
             describer.add(previous.grey, frame.steady_flow, pool.tracks)
-            if len(rows := pool.advance(frame.flow, frame.steady_flow)):
+            rows, points = pool.advance(frame.flow, frame.steady_flow)
+            if len(rows):
                 rows[:, 0] = first_frame + index
                 rows[:, 7:9] = rows[:, 1:3] / np.array([width, height], np.float32)
                 rows[:, 9] = (index - settings.length / 2) / frame_count if frame_count else 0
                 np.minimum(rows[:, 7:10], 0.999, out=rows[:, 7:10])
-                yield Trajectories(rows, settings)
+                yield Trajectories(rows, settings, points)
         if index % settings.reseed == 0:
             pool.seed(frame.strength, frame.limits)
         previous = frame

@@ -42,6 +42,7 @@ class TrackPool:
         self._order = row_order(settings)
         # Tracks that end together were seeded together, so there is at most one for each cell.
         self._rows = np.zeros((self._cells, settings.width), np.float32)
+        self._paths = np.zeros((self._cells, settings.length + 1, 2), np.float32)
         self.tracks = self._allocate(0)
 
     def seed(self, strength: np.ndarray, limits: np.ndarray) -> None:
@@ -50,8 +51,11 @@ class TrackPool:
             self._grow()
         _seed(self.tracks, self._pyramid.levels, strength, limits, self._settings.stride, self._taken)
 
-    def advance(self, flow: np.ndarray, steady_flow: np.ndarray) -> np.ndarray:
-        """Move every track one step. Returns the rows of those that end, with no frame or position set."""
+    def advance(self, flow: np.ndarray, steady_flow: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Move every track one step. Of those that end well, return the rows and the points.
+
+        The rows' frame, x_pos, y_pos and t_pos are left to the caller.
+        """
         pyramid, settings = self._pyramid, self._settings
         least_step = _CAMERA_STEP if settings.stabilize else -1
         count = _advance(
@@ -63,8 +67,9 @@ class TrackPool:
             least_step,
             self._order,
             self._rows,
+            self._paths,
         )
-        return self._rows[:count].copy()
+        return self._rows[:count].copy(), self._paths[:count].copy()
 
     def _allocate(self, slots: int) -> Tracks:
         lists = len(self._pyramid.levels) + 1
@@ -159,6 +164,7 @@ def _advance(
     least_step: int,
     order: np.ndarray,
     rows: np.ndarray,
+    paths: np.ndarray,
 ) -> int:
     points, ages, sums, live, counts, _, steps = tracks
     length, first_histogram = steps.shape[1], rows.shape[1] - len(order)
@@ -187,6 +193,10 @@ def _advance(
             if inside and _summarise(steps[track], x, y, scales[level], least_step, rows[written]):
                 for index in range(len(order)):
                     rows[written, first_histogram + index] = flat_sums[track, order[index]] * mean
+                for step in range(length):
+                    for axis in range(2):
+                        paths[written, step, axis] = steps[track, step, axis] * scales[level]
+                paths[written, length, 0], paths[written, length, 1] = x * scales[level], y * scales[level]
                 written += 1
             live[-1, counts[-1]] = track
             counts[-1] += 1

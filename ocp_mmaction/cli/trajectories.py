@@ -1,0 +1,86 @@
+"""`ocp trajectories`: improved dense trajectories, with DenseTrackStab's flags and columns."""
+
+import sys
+from contextlib import closing
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ocp_mmaction.errors import InputError
+
+
+class Format(StrEnum):
+    txt = "txt"
+    bin = "bin"
+    npz = "npz"
+
+
+def _flag(short: str, long: str, text: str) -> Any:
+    return typer.Option(short, long, help=text, rich_help_panel="DenseTrackStab's flags")
+
+
+def trajectories(
+    videos: Annotated[list[Path], typer.Argument(help="Videos, folders of frames, or folders of either.")],
+    output: Annotated[
+        Path | None,
+        typer.Option("-o", "--output", help="A .txt, .bin or .npz file, or a folder. Else standard output."),
+    ] = None,
+    file_format: Annotated[
+        Format | None,
+        typer.Option("--format", help="For a folder or standard output.", show_default="txt"),
+    ] = None,
+    draw: Annotated[
+        Path | None, typer.Option(help="Save the video with the tracks on it: an .mp4 file, or a folder.")
+    ] = None,
+    stabilize: Annotated[bool, typer.Option(help="Cancel camera motion.")] = True,
+    skip_existing: Annotated[
+        bool, typer.Option("--skip-existing", help="Leave out videos whose files exist, to resume a run.")
+    ] = False,
+    threads: Annotated[int | None, typer.Option("-j", "--threads", min=1, show_default="all cores")] = None,
+    start: Annotated[int, _flag("-S", "--start", "First frame, counted from 0.")] = 0,
+    end: Annotated[int | None, _flag("-E", "--end", "Last frame, included.")] = None,
+    length: Annotated[int, _flag("-L", "--length", "Steps in a trajectory.")] = 15,
+    stride: Annotated[int, _flag("-W", "--stride", "Pixels between new points.")] = 5,
+    patch: Annotated[int, _flag("-N", "--patch", "Side of the described patch, in pixels.")] = 32,
+    spatial_cells: Annotated[int, _flag("-s", "--spatial-cells", "Cells along a side of the patch.")] = 2,
+    temporal_cells: Annotated[int, _flag("-t", "--temporal-cells", "Cells along a trajectory.")] = 3,
+    levels: Annotated[int, _flag("-A", "--levels", "Most pyramid levels.")] = 8,
+    reseed: Annotated[int, _flag("-I", "--reseed", "Frames between searches for new points.")] = 1,
+    boxes: Annotated[
+        Path | None, _flag("-H", "--boxes", "Boxes around people: a file, or a folder of NAME.bb files.")
+    ] = None,
+) -> None:
+    """Extract improved dense trajectories, as DenseTrackStab does."""
+    from ocp_mmaction.trajectories import TrackSettings
+    from ocp_mmaction.trajectories.jobs import Extraction, plan_jobs
+    from ocp_mmaction.trajectories.writing import stream_writer
+
+    settings = TrackSettings(length, stride, patch, spatial_cells, temporal_cells, levels, reseed, stabilize)
+    extraction = Extraction(settings, start, end)
+    planned = plan_jobs(videos, boxes, output, draw, file_format)
+    if output is None and len(planned) == 1:
+        on_screen = sys.stdout.isatty()
+        if file_format == Format.npz or (file_format == Format.bin and on_screen):
+            raise InputError(f"Cannot print {file_format}. Add -o FILE.{file_format}.")
+        stream = None if draw and on_screen else stream_writer(sys.stdout.buffer, file_format or "txt")
+        extraction.run(planned[0], threads, stream)
+        sys.stdout.flush()
+        return
+
+    jobs = [job for job in planned if not (skip_existing and all(path.exists() for path in job.targets))]
+    if len(jobs) < len(planned):
+        typer.echo(f"Skipped, as already done: {len(planned) - len(jobs)} of {len(planned)}.", err=True)
+    failures = 0
+    with closing(extraction.run_all(jobs, threads)) as results:
+        for done, (job, result) in enumerate(results, start=1):
+            if isinstance(result, InputError):
+                if len(planned) == 1:
+                    raise result
+                failures += 1
+                typer.echo(f"[{done}/{len(jobs)}] Failed: {result}", err=True)
+            else:
+                typer.echo(f"[{done}/{len(jobs)}] {job.targets[0]}: {result:,} trajectories", err=True)
+    if failures:
+        raise InputError(f"{failures} of {len(jobs)} videos failed, as listed above. The others are saved.")

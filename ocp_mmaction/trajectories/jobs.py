@@ -1,0 +1,182 @@
+"""Extracting many videos to files: deciding what goes where, then sharing out the cores."""
+
+from collections import deque
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Event
+
+import joblib
+
+from ocp_mmaction.errors import InputError
+from ocp_mmaction.trajectories.drawing import draw_trajectories
+from ocp_mmaction.trajectories.extraction import Clip, check_range
+from ocp_mmaction.trajectories.rows import Trajectories
+from ocp_mmaction.trajectories.settings import TrackSettings
+from ocp_mmaction.trajectories.writing import FORMATS, Writer, file_writer, format_of
+from ocp_mmaction.video import VIDEO_SUFFIXES, find_videos, is_frame_folder, write_video
+
+
+@dataclass(frozen=True)
+class Job:
+    """One video, its boxes, and the files to make from it."""
+
+    video: Path
+    boxes: Path | None
+    output: Path | None
+    drawing: Path | None
+
+    @property
+    def targets(self) -> list[Path]:
+        return [path for path in (self.output, self.drawing) if path is not None]
+
+
+@dataclass(frozen=True)
+class Extraction:
+    """What is the same for every video."""
+
+    settings: TrackSettings
+    start: int = 0
+    end: int | None = None
+
+    def __post_init__(self) -> None:
+        check_range(self.start, self.end)
+
+    def run(
+        self, job: Job, threads: int | None, stream: Writer | None = None, cancelled: Event | None = None
+    ) -> int:
+        """Make a job's files, and return how many trajectories there were. With no output, `stream` gets them."""
+        clip = Clip(job.video, self.start, self.end, cancelled)
+        chunks = clip.track(self.settings, job.boxes, threads or joblib.cpu_count())
+        count = 0
+        with file_writer(job.output, self.settings) if job.output else nullcontext(stream) as write:
+
+            def written() -> Iterator[Trajectories]:
+                nonlocal count
+                for chunk in chunks:
+                    if write:
+                        write(chunk)
+                    count += len(chunk)
+                    yield chunk
+
+            if job.drawing:
+                _save_drawing(job.drawing, clip, written())
+            else:
+                deque(written(), maxlen=0)
+        return count
+
+    def run_all(self, jobs: Sequence[Job], threads: int | None) -> Generator[tuple[Job, int | InputError]]:
+        """Yield each job as it ends, with its count or its error. One bad video does not stop the others."""
+        threads = threads or joblib.cpu_count()
+        workers = max(1, min(threads, len(jobs)))
+        cancelled = Event()
+        executor = ThreadPoolExecutor(workers)
+        try:
+            # The largest go first, so that none is left running alone at the end.
+            ordered = sorted(jobs, key=lambda job: -job.video.stat().st_size if job.video.exists() else 0)
+            futures = {
+                executor.submit(self.run, job, threads // workers, None, cancelled): job for job in ordered
+            }
+            for future in as_completed(futures):
+                try:
+                    yield futures[future], future.result()
+                except InputError as error:
+                    yield futures[future], error
+        finally:
+            cancelled.set()
+            executor.shutdown(cancel_futures=True)
+
+
+def _save_drawing(path: Path, clip: Clip, chunks: Iterator[Trajectories]) -> None:
+    try:
+        write_video(path, draw_trajectories(clip.images(), chunks, clip.start), clip.fps)
+    except BrokenPipeError:  # from the rows' stream, not from this file
+        raise
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
+
+
+def plan_jobs(
+    inputs: Sequence[Path],
+    boxes: Path | None,
+    output: Path | None,
+    drawing: Path | None,
+    format_name: str | None,
+) -> list[Job]:
+    """Pair each video with its files. `boxes`, `output` and `drawing` are folders or, for one video, files.
+
+    In a folder, a video's files take its name and its place below the folder in which it was found.
+    """
+    videos = [found for path in inputs for found in _videos_in(path)]
+    alone = [video for video, _ in videos] == list(inputs[:1])
+    if not alone and output is None and drawing is None:
+        raise InputError("Several videos, or a folder of them, need a folder for their rows. Add -o FOLDER.")
+    if boxes and not alone and not boxes.is_dir():
+        raise InputError(f"{boxes} is not a folder. For several videos, give a folder of NAME.bb files.")
+
+    def place(target: Path | None, name: Path, suffix: str) -> Path | None:
+        if target is None or (alone and target.suffix and not target.is_dir()):
+            return target
+        if target.is_file() or (not target.exists() and _looks_like_file(target)):
+            raise InputError(f"{target} names a file where a folder is needed. Give a folder.")
+        return target / f"{name}{suffix}"
+
+    jobs = [
+        Job(
+            video,
+            _boxes_for(boxes, name),
+            place(output, name, f".{format_name or 'txt'}"),
+            place(drawing, name, ".mp4"),
+        )
+        for video, name in videos
+    ]
+    for job in jobs:
+        if job.output and format_of(job.output) != (format_name or format_of(job.output)):
+            raise InputError(
+                f"{job.output} does not end in .{format_name}. Rename it, or leave the format out."
+            )
+    _refuse_clashes(jobs)
+    return jobs
+
+
+def _videos_in(path: Path) -> list[tuple[Path, Path]]:
+    """Each video, with the name that its files get."""
+    if not path.exists():
+        raise InputError(f"{path} is missing. Check the path.")
+    if not path.is_dir():
+        return [(path, Path(path.stem))]
+    if is_frame_folder(path):
+        return [(path, Path(path.resolve().name))]
+    if not (videos := find_videos(path)):
+        raise InputError(f"{path} holds no videos. Check the path.")
+    return [
+        (video, (video if video.is_dir() else video.with_suffix("")).relative_to(path)) for video in videos
+    ]
+
+
+def _looks_like_file(path: Path) -> bool:
+    return path.suffix.lower() in VIDEO_SUFFIXES or path.suffix.lower()[1:] in FORMATS
+
+
+def _boxes_for(boxes: Path | None, name: Path) -> Path | None:
+    if boxes is None or not boxes.is_dir():
+        return boxes
+    nested, flat = boxes / f"{name}.bb", boxes / f"{name.name}.bb"
+    return flat if flat.exists() and not nested.exists() else nested
+
+
+def _refuse_clashes(jobs: Sequence[Job]) -> None:
+    inputs = {path.resolve() for job in jobs for path in (job.video, job.boxes) if path}
+    makers: dict[Path, Path] = {}
+    for job in jobs:
+        for target in job.targets:
+            if target.resolve() in inputs:
+                raise InputError(f"Writing {target} would replace an input. Choose another name.")
+            if target.resolve() in makers:
+                raise InputError(
+                    f"{makers[target.resolve()]} and {job.video} would both be saved as {target}. "
+                    "Rename one, or extract them separately."
+                )
+            makers[target.resolve()] = job.video
