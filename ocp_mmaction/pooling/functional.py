@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from ocp_mmaction.pooling import definition
+from ocp_mmaction.pooling import definition, ops
 from ocp_mmaction.pooling.checks import check_lengths, check_tensors, checked_count, checked_pyramid
 
 
@@ -69,8 +69,14 @@ def _pool(
     check_tensors(x, weight, bias, lengths)
     if lengths is not None:
         lengths = lengths.long()
-    if not torch.compiler.is_compiling():
-        check_lengths(lengths, x.shape[1])
     precision = torch.float64 if weight.dtype == torch.float64 else torch.float32
-    values, frames = definition.pool(x, weight.to(precision), bias.to(precision), lengths, stride, pyramid)
+    arguments = x, weight.to(precision), bias.to(precision), lengths, stride, pyramid
+    # An exported graph must run without this package, and cannot hold a check of the lengths' values.
+    exporting = torch.compiler.is_exporting() or torch.jit.is_tracing()
+    if not exporting and x.device.type in ops.BACKENDS and not x.is_cuda and x.shape[0] > 0:
+        values, frames = ops.pool(*arguments)
+    else:
+        if not exporting and not x.is_meta:
+            check_lengths(lengths, x.shape[1])
+        values, frames = definition.pool(*arguments)
     return values.to(weight.dtype), frames

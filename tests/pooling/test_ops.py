@@ -1,0 +1,74 @@
+import pytest
+import torch
+
+from ocp_mmaction.errors import InputError
+from ocp_mmaction.pooling import OrderAwarePooling, ops, order_aware_pool
+
+
+def random_inputs(device, dtype):
+    torch.manual_seed(0)
+    shapes = (3, 9, 2), (4, 1, 3), (4,)
+    return [torch.randn(shape, device=device, dtype=dtype, requires_grad=True) for shape in shapes]
+
+
+@pytest.mark.parametrize("check", [torch.autograd.gradcheck, torch.autograd.gradgradcheck])
+def test_gradients_match_finite_differences(device, check):
+    inputs = random_inputs(device, torch.float64)
+    assert check(lambda *inputs: order_aware_pool(*inputs, [9, 2, 6], stride=2), inputs, nondet_tol=1e-12)
+
+
+def test_the_operators_pass_opcheck(device):
+    x, weight, bias = random_inputs(device, torch.float32)
+    lengths = torch.tensor([9, 2, 6], device=device)
+    torch.library.opcheck(ops.pool, (x, weight, bias, lengths, 1, [1, 2]))
+    with torch.no_grad():
+        values, frames = ops.pool(x, weight, bias, lengths, 1, [1, 2])
+    for op in (ops.filter_gradients, ops.input_gradient):
+        torch.library.opcheck(op, (x.detach(), weight.detach(), lengths, 1, values, frames, values + 1))
+
+
+def test_a_compiled_layer_is_one_graph_that_runs_the_kernel_and_checks_lengths(device):
+    layer = OrderAwarePooling(5).to(device)
+    compiled = torch.compile(layer, fullgraph=True, dynamic=True)
+    for time in (12, 20, 3):
+        x = torch.randn(2, time, 5, device=device, requires_grad=True)
+        lengths, found = torch.tensor([time, 2], device=device), []
+        for each in (compiled, layer):
+            values = each(x, lengths)
+            found.append([values, *torch.autograd.grad(values.square().sum(), [x, *layer.parameters()])])
+        torch.testing.assert_close(*found, atol=0, rtol=0)
+    with pytest.raises(InputError, match="length 4, outside 1 to 3"):
+        compiled(x, lengths + 1)
+
+
+def export_arguments(stride):
+    torch.manual_seed(0)
+    layer = OrderAwarePooling(5, interval=4, stride=stride, pyramid=(1, 3)).eval()
+    batch, time = torch.export.Dim("batch"), torch.export.Dim("time")
+    example = torch.randn(2, 12, 5), torch.tensor([12, 7])
+    return layer, example, ({0: batch, 1: time}, {0: batch})
+
+
+def padded_batches():
+    for lengths in ([1], [3, 2], [31, 4, 17]):
+        videos = [torch.randn(length, 5) for length in lengths]
+        yield torch.nn.utils.rnn.pad_sequence(videos, True, torch.nan), torch.tensor(lengths)
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+def test_an_exported_layer_takes_any_length_and_needs_only_torch(stride):
+    layer, example, shapes = export_arguments(stride)
+    program = torch.export.export(layer, example, dynamic_shapes=shapes)
+    assert not any("ocp_mmaction" in str(node.target) for node in program.graph.nodes)
+    for batch in padded_batches():
+        torch.testing.assert_close(program.module()(*batch), layer(*batch))
+
+
+def test_an_onnx_model_takes_any_length(tmp_path):
+    onnxruntime = pytest.importorskip("onnxruntime")
+    layer, example, shapes = export_arguments(stride=2)
+    torch.onnx.export(layer, example, tmp_path / "layer.onnx", dynamic_shapes=shapes, dynamo=True)
+    session = onnxruntime.InferenceSession(tmp_path / "layer.onnx")
+    for x, lengths in padded_batches():
+        (values,) = session.run(None, {"x": x.numpy(), "lengths": lengths.numpy()})
+        torch.testing.assert_close(torch.from_numpy(values), layer(x, lengths))
