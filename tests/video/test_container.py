@@ -114,3 +114,43 @@ def test_a_video_past_the_length_limit_is_refused_from_its_header(encode, noise)
 def test_a_video_past_the_size_limit_is_refused_from_its_header(tmp_path):
     (tmp_path / "a.y4m").write_bytes(b"YUV4MPEG2 W10000 H10000 F25:1 C420\nFRAME\n" + bytes(1000))
     assert_refused(tmp_path / "a.y4m", "10000x10000")
+
+
+def remux(source, target, change):
+    with av.open(source) as old, av.open(target, "w") as new:
+        stream = new.add_stream_from_template(old.streams.video[0])
+        for packet in change([packet for packet in old.demux() if packet.size]):
+            packet.stream = stream
+            new.mux(packet)
+    return target
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.avi", "mpeg4"), ("a.ts", "libx264"), ("a.mkv", "libvpx")])
+def test_a_clip_cut_before_a_key_frame_is_read(encode, scene, tmp_path, name, codec):
+    def short_groups(container, stream):
+        stream.codec_context.gop_size = 10
+
+    source = encode(name, [scene(index / 30) for index in range(30)], codec, prepare=short_groups)
+    frames = list(read_frames(remux(source, tmp_path / f"cut-{name}", lambda packets: packets[3:])))
+    assert 20 <= len(frames) <= 27
+    assert cv2.absdiff(frames[-1].image, scene(29 / 30)).mean() < 6
+
+
+def test_a_trim_without_re_encoding_hides_its_lead_in(encode, noise, tmp_path):
+    def start_later(packets):
+        for packet in packets:
+            packet.pts, packet.dts = packet.pts - 5 * packet.duration, packet.dts - 5 * packet.duration
+        return packets
+
+    path = remux(encode("a.mp4", noise), tmp_path / "trim.mp4", start_later)
+    path.write_bytes(path.read_bytes() + bytes(512))  # padding makes the declared length count
+    assert len(list(read_frames(path))) == 35
+
+
+def test_a_last_packet_without_a_picture_is_no_damage(encode, noise, tmp_path):
+    def spoil_last(packets):
+        packets[-1].update(b"\x7f" * packets[-1].size)
+        return packets
+
+    path = remux(encode("a.avi", noise, "mpeg4"), tmp_path / "b.avi", spoil_last)
+    assert len(list(read_frames(path))) == 39

@@ -6,6 +6,7 @@ the classes "1", "2", "3", and a later list finds them by name, whichever of the
 
 from collections import Counter
 from collections.abc import Sequence
+from unicodedata import normalize
 
 from ocp_mmaction.errors import InputError
 
@@ -91,7 +92,10 @@ class Classes:
 
 
 def _key(name: str) -> str:
-    return name.lstrip("0") if name.isdecimal() else folded(name)
+    """What slips of typing leave unchanged. Single letters keep their case: A and a may be two signs."""
+    if name.isdecimal():
+        return name.lstrip("0")
+    return name if len(name) == 1 else " ".join(folded(normalize("NFKC", name)).split()).rstrip(".\0")
 
 
 def _sorted_names(entries: list[Entry]) -> list[str]:

@@ -16,9 +16,9 @@ _LABEL = re.compile(r"(label|class|category|action|activity|target|tag)(s|es|id|
 _NAME = re.compile(r"(label|class|category|action|activity)name")
 _GROUP = re.compile(r"(group|subject)(id|name)?|sourcevideo")
 
-_INTEGER = re.compile(r"(\+?\d{1,18})([.,]0+)?")  # spreadsheets and pandas turn 3 into 3.0
+_INTEGER = re.compile(r"\+?\d{1,18}([.,]0+)?|\d(\.\d+)?[eE]\+0\d")  # 3, or as tools write it: 3.0, 3.0e+00
 _NUMERIC = re.compile(r"[-+\u2212]?[\d.,]*\d([eE][-+]?\d+)?")
-_NO_LABEL = {"", "-", "?", "na", "n/a", "#n/a", "nan", "null", "<na>", "#ref!", "#value!", "#name?"}
+_NO_LABEL = re.compile(r"|-|\?|#?n/?a|nan|null|<na>|#[\w/]+[!?]", re.IGNORECASE)  # last: #REF! and its kin
 _ADD_HEADER = "Separate the columns with commas, under a header such as path,label,group."
 
 
@@ -184,12 +184,12 @@ def _class_of(row: Row, columns: _Columns, numbered: bool) -> tuple[int | None, 
         name = PureWindowsPath(row.cell(columns.path)).parent.name  # splits at both kinds of slash
     if name and (columns.label is None or not numbered):
         return None, name
-    if label.lower() in _NO_LABEL:
+    if _NO_LABEL.fullmatch(label):
         raise InputError(f"{row.where}: the clip has no label. Add one, or remove the line.")
     if not numbered and not _NUMERIC.fullmatch(label):
         return None, label
-    if numbered and (integer := _INTEGER.fullmatch(label)):
-        return int(integer[1]), name or None
+    if numbered and _INTEGER.fullmatch(label) and (number := float(label.replace(",", "."))).is_integer():
+        return int(number), name or None
     raise InputError(
         f"{row.where}: the label {label!r} does not fit. Labels are all whole numbers from 0 or 1, or all "
         "names. Correct it or, if it is a name, head its column class_name."

@@ -46,7 +46,8 @@ def test_a_test_list_that_lacks_a_class_is_not_shifted(listing, train, test, opt
         ("12", {"classes": "123"}, [0, 1]),
         ("12", {"classes": range(3)}, [1, 2]),
         ("13", {"classes": "xyz"}, [0, 2]),
-        ("Zx", {"classes": "zyx"}, [0, 2]),
+        (["RUN.", "\uff53it"], {"classes": ["run", "hop", "sit"]}, [0, 2]),
+        ("aA", {}, [1, 0]),
     ],
 )
 def test_a_list_on_its_own_keeps_the_models_labels(listing, labels, options, expected):

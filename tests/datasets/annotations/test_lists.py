@@ -31,6 +31,7 @@ def clips(touch):
         "0,v/a.mp4,1\n1,v/b c.MOV,0\n2,v/跑步.avi,1\n",
         "1 v/a.mp4\n0 v/b c.MOV\n1 v/跑步.avi\n",
         "path,label\nv/a.mp4,1\nv/b c.MOV,0\npath,label\nv/跑步.avi,1\nv/a.mp4,1\n",
+        "v/a.mp4 1.00e+00\nv/b c.MOV 0E+00\nv/跑步.avi 1.00e+00\n",
         "v/a 1\nv/b c 0\nv/跑步 1\n",
         "v/a.mp4 walk slowly\nv/b c.MOV run\nv/跑步.avi walk slowly\n",
         'file,action\nv/a.mp4,"walk, slowly"\nv/b c.MOV,run\nv/跑步.avi,"Walk, Slowly"\n',
