@@ -1,0 +1,120 @@
+"""Motion features: what is fitted on training videos to turn trajectories into vectors."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from ocp_mmaction.encoding import SignatureReduction, TrajectoryEncoder
+from ocp_mmaction.encoding.projection import PrincipalReduction
+from ocp_mmaction.features.settings import MotionSettings
+from ocp_mmaction.features.store import digest_arrays
+from ocp_mmaction.features.threads import map_on_cores
+from ocp_mmaction.trajectories import TrackSettings, Trajectories
+
+_PCA_FRAMES_A_VIDEO = 4
+
+
+def pack_trajectories(trajectories: Trajectories) -> np.ndarray:
+    """Trajectories as the store keeps them: positions in single precision and descriptors in half.
+
+    Fresh trajectories go through this too, so that they encode exactly as stored ones do.
+    """
+    start = trajectories.settings.columns["trajectory"].start
+    layout = [("info", "<f4", start), ("desc", "<f2", trajectories.settings.width - start)]
+    packed = np.empty(len(trajectories), layout)
+    packed["info"], packed["desc"] = trajectories.rows[:, :start], trajectories.rows[:, start:]
+    return packed
+
+
+def unpack_trajectories(packed: np.ndarray, settings: TrackSettings) -> Trajectories:
+    """The inverse of `pack_trajectories`."""
+    return Trajectories(np.hstack([packed["info"], packed["desc"]], dtype=np.float32), settings)
+
+
+def with_prefix(prefix: str, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Nest named arrays under a name."""
+    return {f"{prefix}.{name}": array for name, array in arrays.items()}
+
+
+def under_prefix(prefix: str, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The arrays nested under a name."""
+    start = f"{prefix}."
+    return {name.removeprefix(start): arrays[name] for name in arrays if name.startswith(start)}
+
+
+@dataclass(frozen=True, eq=False)
+class MotionEncoder:
+    """PCA and mixtures for the Fisher vectors, and the supervised reduction of a frame's vector."""
+
+    fisher: TrajectoryEncoder
+    reduction: SignatureReduction | PrincipalReduction
+
+    @classmethod
+    def fit(
+        cls,
+        videos: Sequence[Callable[[], tuple[Trajectories, int]]],
+        labels: Sequence[int],
+        settings: MotionSettings,
+        step: int,
+    ) -> Self:
+        """Fit on training videos, each a function that reads its trajectories and frame count."""
+        fisher = TrajectoryEncoder(settings.gaussians, settings.samples, settings.seed)
+        fisher.fit(read()[0] for read in videos)
+        if settings.reduction == "random":
+            return cls(
+                fisher, SignatureReduction.random_groups(fisher.frame_width, settings.channels, settings.seed)
+            )
+        frames = map_on_cores(lambda read: fisher.transform_frames(*read(), step), videos)
+        if settings.reduction == "pca":
+            sample = [each[np.linspace(0, len(each) - 1, _PCA_FRAMES_A_VIDEO, dtype=int)] for each in frames]
+            return cls(
+                fisher, PrincipalReduction(settings.channels, settings.seed).fit(np.concatenate(sample))
+            )
+        classes, rows = np.unique(labels, return_inverse=True)
+        sums = np.zeros((len(classes), fisher.frame_width), np.float32)
+        for row, each in zip(rows, frames, strict=True):
+            sums[row] += each.mean(axis=0)
+        reduction = SignatureReduction(settings.channels, settings.seed)
+        return cls(fisher, reduction.fit(sums / np.bincount(rows)[:, None], classes))
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """Everything that was fitted."""
+        fisher, reduction = self.fisher.to_arrays(), self.reduction.to_arrays()
+        return with_prefix("fisher", fisher) | with_prefix("reduction", reduction)
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        """The inverse of `to_arrays`."""
+        kind = PrincipalReduction if "reduction.axes" in arrays else SignatureReduction
+        return cls(
+            TrajectoryEncoder.from_arrays(under_prefix("fisher", arrays)),
+            kind.from_arrays(under_prefix("reduction", arrays)),
+        )
+
+    @cached_property
+    def digest(self) -> str:
+        """A digest of everything that was fitted."""
+        return digest_arrays(self.to_arrays())
+
+
+class MotionStream:
+    """Encodes one video's packed trajectories as they arrive."""
+
+    def __init__(self, encoder: MotionEncoder, settings: TrackSettings, step: int) -> None:
+        self._stream = encoder.fisher.stream(step=step, reduce=encoder.reduction.transform)
+        self._settings = settings
+
+    def push(self, packed: np.ndarray) -> None:
+        """Take the next trajectories, in order of their last frame."""
+        block = 4096  # rows unpacked at a time
+        for start in range(0, len(packed), block):
+            self._stream.push(unpack_trajectories(packed[start : start + block], self._settings))
+
+    def finish(self, num_frames: int) -> dict[str, np.ndarray]:
+        """The `motion` stream, `(steps, channels)`, and the video's `global` Fisher vector."""
+        frames, video = self._stream.finish(num_frames)
+        frames = frames / np.maximum(np.linalg.norm(frames, axis=1, keepdims=True), 1e-12)
+        return {"motion": frames.astype(np.float16), "global": video.astype(np.float16)}

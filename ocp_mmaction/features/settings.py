@@ -1,0 +1,121 @@
+"""Everything that decides which features a video gets."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal, Self, TypeVar
+
+from ocp_mmaction.errors import InputError
+from ocp_mmaction.trajectories import TrackSettings
+from ocp_mmaction.video import VideoSettings
+
+Settings = TypeVar("Settings")
+
+
+def build_settings(kind: type[Settings], values: Mapping[str, Any], where: str) -> Settings:
+    """Make a settings dataclass from the config block at `where`, refusing names that it lacks."""
+    known = [item.name for item in fields(kind)]  # type: ignore[arg-type]
+    for name in values:
+        if name not in known:
+            raise InputError(f"{where}.{name} is not a setting. Choose from: {', '.join(known)}.")
+    return kind(**values)
+
+
+def require_whole(settings: object, **lowest: int) -> None:
+    """Check that each named field is an integer of at least the given value."""
+    for name, least in lowest.items():
+        value = getattr(settings, name)
+        if not isinstance(value, int) or value < least:
+            raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+
+
+@dataclass(frozen=True)
+class AppearanceSettings:
+    """The image network.
+
+    Attributes:
+        model: A timm model name. Its pre-logits are the features: fc7 for VGG16.
+        weights: A local weights file, in place of the model hub's.
+        size: Side in pixels of the square that the whole frame is resized to.
+        grid: Also keep the last feature map, averaged over this many cells a side.
+        precision: "auto" is bfloat16 on hardware that has it, and float32 elsewhere.
+    """
+
+    model: str = "vgg16.tv_in1k"
+    weights: str | None = None
+    size: int = 224
+    grid: int = 0
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+
+    def __post_init__(self) -> None:
+        require_whole(self, size=16, grid=0)
+        if self.precision not in ("auto", "float32", "bfloat16"):
+            raise InputError(f"precision must be auto, float32 or bfloat16, not {self.precision!r}.")
+
+
+@dataclass(frozen=True)
+class MotionSettings:
+    """Trajectories and their encoder.
+
+    Attributes:
+        tracks: The tracker's settings.
+        boxes: A folder of human boxes, one `<video's stem>.bb` a video, kept out of camera motion.
+        gaussians: Most components in each descriptor's mixture.
+        samples: Most trajectories that PCA and the mixtures are fitted on.
+        channels: Most values that a frame's Fisher vector is reduced to.
+        reduction: How: by class "signatures", or for comparison by "pca" or "random" groups.
+        fit_videos: Most training videos that the encoder is fitted on.
+        seed: Seed of the choice of those videos and of the fit.
+        keep_trajectories: Store every video's trajectories, so that a new encoder never tracks again.
+    """
+
+    tracks: TrackSettings = field(default_factory=TrackSettings)
+    boxes: str | None = None
+    gaussians: int = 256
+    samples: int = 256_000
+    channels: int = 4096
+    reduction: Literal["signatures", "pca", "random"] = "signatures"
+    fit_videos: int = 1000
+    seed: int = 0
+    keep_trajectories: bool = False
+
+    def __post_init__(self) -> None:
+        require_whole(self, gaussians=1, samples=1, channels=1, fit_videos=1, seed=0)
+        if self.reduction not in ("signatures", "pca", "random"):
+            raise InputError(f"reduction must be signatures, pca or random, not {self.reduction!r}.")
+
+
+@dataclass(frozen=True)
+class FeatureSettings:
+    """How a video becomes a sequence of frame features.
+
+    Attributes:
+        video: Working size and highest frame rate.
+        step: Features are kept for every `step`-th frame. Tracking sees all frames.
+        appearance: The image network, or None for motion alone.
+        motion: Trajectories and their encoder, or None for appearance alone.
+    """
+
+    video: VideoSettings = field(default_factory=VideoSettings)
+    step: int = 2
+    appearance: AppearanceSettings | None = field(default_factory=AppearanceSettings)
+    motion: MotionSettings | None = field(default_factory=MotionSettings)
+
+    def __post_init__(self) -> None:
+        require_whole(self, step=1)
+        if self.appearance is None and self.motion is None:
+            raise InputError("Both appearance and motion are None. Keep at least one.")
+
+    @classmethod
+    def from_dict(cls, values: Mapping[str, Any], where: str = "data") -> Self:
+        """The inverse of `dataclasses.asdict`. What is left out keeps its default."""
+        parts = dict(values)
+        if parts.get("motion") is not None:
+            tracks = build_settings(
+                TrackSettings, parts["motion"].get("tracks", {}), f"{where}.motion.tracks"
+            )
+            parts["motion"] = {**parts["motion"], "tracks": tracks}
+        kinds = {"video": VideoSettings, "appearance": AppearanceSettings, "motion": MotionSettings}
+        for name, kind in kinds.items():
+            if parts.get(name) is not None:
+                parts[name] = build_settings(kind, parts[name], f"{where}.{name}")
+        return build_settings(cls, parts, where)

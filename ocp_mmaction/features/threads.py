@@ -1,0 +1,53 @@
+"""Running one piece of work on each core. The heavy steps release the GIL, so threads are enough."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import TypeVar
+
+import cv2
+import joblib
+import torch
+from threadpoolctl import threadpool_limits
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def share_of_cores() -> int:
+    """The cores that this process should use: all, or its share where several ranks run on one machine."""
+    ranks = int(os.environ.get("LOCAL_WORLD_SIZE", "1"))  # Slurm binds each rank to its cores instead
+    return max(1, joblib.cpu_count() // ranks)
+
+
+@contextmanager
+def worker_pool(jobs: int) -> Iterator[tuple[ThreadPoolExecutor, int]]:
+    """Yield a pool for so many jobs, and the threads that each may use without crowding the others."""
+    cores = share_of_cores()
+    workers = max(1, min(jobs, cores))
+    threads = cores // workers
+    torch_threads, opencv_threads = torch.get_num_threads(), cv2.getNumThreads()
+    pool = ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(threads,))
+    cv2.setNumThreads(1)
+    try:
+        with threadpool_limits(1, user_api="blas"):
+            yield pool, threads
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(torch_threads)
+        cv2.setNumThreads(opencv_threads)
+
+
+def map_on_cores(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """`map` over all cores, which runs only a few items ahead of its consumer."""
+    running: deque[Future[Result]] = deque()
+    with worker_pool(len(items)) as (pool, _):
+        ahead = 4 * share_of_cores()
+        for item in items:
+            running.append(pool.submit(function, item))
+            if len(running) > ahead:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
