@@ -1,0 +1,23 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: install demo test
+
+install: .venv/installed
+
+# mmaction2 brings an OpenCV that needs libGL. The headless build goes in last, over it.
+.venv/installed: pyproject.toml setup.py
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install -e ".[dev]"
+	$(BIN)/python -m pip install --force-reinstall --no-deps opencv-contrib-python-headless
+	touch $@
+
+demo: install
+	$(BIN)/ocp demo
+
+test: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest

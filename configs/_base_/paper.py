@@ -1,0 +1,24 @@
+# The paper's model: VGG16 fc7 and reduced motion, with filters and softmax layer trained together by SGD.
+_base_ = ["runtime.py"]
+
+data = dict(
+    store="work_dirs/features",
+    video=dict(short_side=240, max_fps=30),
+    step=2,
+    appearance=dict(model="vgg16.tv_in1k", weights=None, size=224),
+    motion=dict(gaussians=256, channels=4096),
+)
+
+model = dict(
+    type="FeatureRecognizer",
+    cls_head=dict(type="OrderAwareConvHead", num_filters=3, interval=8, stride=1, pyramid=(1, 2)),
+)
+
+train_cfg = dict(type="EpochBasedTrainLoop", max_epochs=25)
+optim_wrapper = dict(
+    optimizer=dict(type="SGD", lr=0.001, momentum=0.9, weight_decay=5e-4, fused=True),
+    # The scales are fixed before training, so shrinking the filters would only shift the classifier's input.
+    paramwise_cfg=dict(custom_keys={"filters": dict(decay_mult=0.0)}),
+)
+param_scheduler = dict(type="CosineAnnealingLR")
+auto_scale_lr = dict(enable=False, base_batch_size=32)

@@ -1,0 +1,15 @@
+"""Annotation readers, and the registered dataset and transforms."""
+
+import ocp_mmaction.compat  # noqa: F401
+from ocp_mmaction.datasets.dataset import FeatureSequenceDataset
+from ocp_mmaction.datasets.extracting import EncodeFisherVectors, ExtractAppearance, ExtractTrajectories
+from ocp_mmaction.datasets.loading import LoadFeatureSequence, PackFeatureInputs
+
+__all__ = [
+    "EncodeFisherVectors",
+    "ExtractAppearance",
+    "ExtractTrajectories",
+    "FeatureSequenceDataset",
+    "LoadFeatureSequence",
+    "PackFeatureInputs",
+]

@@ -1,0 +1,62 @@
+"""The dataset of feature sequences. It only reads."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from mmaction.registry import DATASETS
+from mmengine.dataset import BaseDataset
+
+from ocp_mmaction.datasets.annotations import Clip, read_set
+from ocp_mmaction.features.arrays import common_width, is_feature_file, read_features
+
+FEATURE_PIPELINE = (dict(type="LoadFeatureSequence"), dict(type="PackFeatureInputs"))
+
+
+def clip_record(clip: Clip, **more: Any) -> dict[str, Any]:
+    """What a pipeline starts from."""
+    return dict(filename=str(clip.path), label=clip.label, group=clip.group, **more)
+
+
+@DATASETS.register_module()
+class FeatureSequenceDataset(BaseDataset):
+    """Clips as `(time, channels)` feature files, or as videos for a pipeline that extracts features.
+
+    Every feature file is checked when the dataset is built, so a bad one stops a run before it trains.
+
+    Args:
+        ann_file: An annotation list, or a folder with one folder a class.
+        pipeline: The transforms. By default they load and pack the features.
+        data_prefix: The folder that the list's paths start from, as a path or under any one key.
+            By default, the list's own folder.
+        num_classes: The number of classes, which settles how the list numbers them.
+        records: Ready records, in place of `ann_file`. `FeatureRunner` passes the store's entries this way.
+        **kwargs: `BaseDataset`'s other arguments. `metainfo=dict(classes=...)` names the classes.
+    """
+
+    def __init__(
+        self,
+        ann_file: str = "",
+        pipeline: Sequence[dict | Callable] = FEATURE_PIPELINE,
+        data_prefix: str | dict[str, str] | None = None,
+        num_classes: int | None = None,
+        records: Sequence[dict[str, Any]] | None = None,
+        **kwargs: Any,
+    ) -> None:
+        self.num_classes, self._records = num_classes, records
+        prefix = data_prefix if isinstance(data_prefix, dict) else {"features": str(data_prefix or "")}
+        super().__init__(str(ann_file), pipeline=list(pipeline), data_prefix=prefix, **kwargs)
+
+    def load_data_list(self) -> list[dict[str, Any]]:
+        """One record a clip."""
+        if self._records is not None:
+            return [dict(record) for record in self._records]
+        root = next(filter(None, self.data_prefix.values()), None)
+        classes = self._metainfo.get("classes")
+        found = read_set(Path(self.ann_file), root=root, classes=classes, num_classes=self.num_classes)
+        self._metainfo["classes"] = found.classes
+        files = [clip.path for clip in found.clips if is_feature_file(clip.path)]
+        channels = common_width(files) if files else None
+        for path in files:
+            read_features(path, channels)
+        return [clip_record(clip, channels=channels) for clip in found.clips]

@@ -1,0 +1,100 @@
+"""Transforms that compute features from a raw video, with the same code that fills the store."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from mmaction.registry import TRANSFORMS
+from mmcv.transforms import BaseTransform
+
+from ocp_mmaction.compat import read_checkpoint
+from ocp_mmaction.datasets.loading import source_of
+from ocp_mmaction.errors import InputError
+from ocp_mmaction.features import FeatureSettings, VideoEncoder
+from ocp_mmaction.features.appearance import AppearanceModel
+from ocp_mmaction.features.extraction import Job, extract
+from ocp_mmaction.features.motion import MotionStream, under_prefix
+
+CHECKPOINT_ENCODER = "description.encoder"  # where `FeatureRecognizer` keeps it
+
+
+def load_encoder(path: str | Path) -> VideoEncoder:
+    """The encoder in a checkpoint or an encoder file."""
+    if Path(path).suffix.lower() == ".npz":
+        return VideoEncoder.load(Path(path))
+    tensors = under_prefix(CHECKPOINT_ENCODER, read_checkpoint(path).get("state_dict", {}))
+    if not tensors:
+        raise InputError(f"{path} holds no encoder. Give a checkpoint that was trained from videos.")
+    return VideoEncoder.from_arrays({name: tensor.numpy() for name, tensor in tensors.items()})
+
+
+class _VideoTransform(BaseTransform):
+    """Takes its settings from `encoder`, a checkpoint or encoder file, or else as in a config's `data` block."""
+
+    stream: str
+
+    def __init__(self, encoder: str | Path | None = None, **settings: Any) -> None:
+        if encoder is not None and settings:
+            raise InputError(f"{encoder} fixes the settings. Leave out {', '.join(settings)}.")
+        self.encoder = None if encoder is None else load_encoder(encoder)
+        name = type(self).__name__
+        self.settings = self.encoder.settings if self.encoder else FeatureSettings.from_dict(settings, name)
+        if getattr(self.settings, self.stream) is None:
+            raise InputError(
+                f"{encoder or name} has no {self.stream} stream. Take {name} out of the pipeline."
+            )
+
+
+@TRANSFORMS.register_module()
+class ExtractAppearance(_VideoTransform):
+    """Run the image network. Required keys: `filename`. Added keys: `streams["appearance"]`."""
+
+    stream = "appearance"
+
+    def __init__(self, encoder: str | Path | None = None, **settings: Any) -> None:
+        super().__init__(encoder, **settings)
+        assert self.settings.appearance
+        model = self.encoder.appearance if self.encoder else AppearanceModel(self.settings.appearance)
+        self._encode = VideoEncoder(replace(self.settings, motion=None), model)
+
+    def transform(self, results: dict[str, Any]) -> dict[str, Any]:
+        """Add `(steps, channels)` features."""
+        results.setdefault("streams", {})["appearance"] = self._encode(source_of(results))["appearance"]
+        return results
+
+
+@TRANSFORMS.register_module()
+class ExtractTrajectories(_VideoTransform):
+    """Track the video. Required keys: `filename`. Added keys: `trajectories`, `total_frames`."""
+
+    stream = "motion"
+
+    def transform(self, results: dict[str, Any]) -> dict[str, Any]:
+        """Add the trajectories, as records of `info` and `desc` columns."""
+        [done] = extract([Job(Path(source_of(results)), trajectories=True)], self.settings)
+        if done.error:
+            raise done.error
+        return results | dict(
+            trajectories=done.streams["trajectories"], total_frames=len(done.streams["times"])
+        )
+
+
+@TRANSFORMS.register_module()
+class EncodeFisherVectors(_VideoTransform):
+    """Encode trajectories with a fitted encoder. Nothing is fitted here.
+
+    Required keys: `trajectories`, `total_frames`. Added keys: `streams["motion"]`, `streams["global"]`.
+    """
+
+    stream = "motion"
+
+    def __init__(self, encoder: str | Path) -> None:
+        super().__init__(encoder)
+
+    def transform(self, results: dict[str, Any]) -> dict[str, Any]:
+        """Replace the trajectories with reduced per-frame Fisher vectors and the global one."""
+        assert self.encoder and self.encoder.motion and self.settings.motion
+        stream = MotionStream(self.encoder.motion, self.settings.motion.tracks, self.settings.step)
+        stream.push(results.pop("trajectories"))
+        results.setdefault("streams", {}).update(stream.finish(results["total_frames"]))
+        return results

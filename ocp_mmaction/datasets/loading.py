@@ -1,0 +1,50 @@
+"""Transforms that read stored features and hand them to the model.
+
+Between transforms, `results["streams"]` maps each stream's name to its array.
+"""
+
+from typing import Any
+
+import numpy as np
+from mmaction.registry import TRANSFORMS
+from mmaction.structures import ActionDataSample
+from mmcv.transforms import BaseTransform
+
+from ocp_mmaction.features.arrays import is_feature_file, read_features
+
+
+def source_of(results: dict[str, Any]) -> str:
+    """The clip's path. `inference_recognizer` takes every `.npy` file for audio."""
+    return str(results.get("filename") or results["audio_path"])
+
+
+@TRANSFORMS.register_module()
+class LoadFeatureSequence(BaseTransform):
+    """Read a clip's entries in the store, or its feature file. A raw video is left for the recognizer.
+
+    Required keys: `filename`; `entries` and `channels` if known. Added keys: `streams`.
+    """
+
+    def transform(self, results: dict[str, Any]) -> dict[str, Any]:
+        """Add the streams, memory-mapped where they can be."""
+        streams = results.setdefault("streams", {})
+        if "entries" in results:
+            streams |= {name: np.load(path, mmap_mode="r") for name, path in results["entries"].items()}
+        elif is_feature_file(source_of(results)):
+            streams["features"] = read_features(source_of(results), results.get("channels"))
+        return results
+
+
+@TRANSFORMS.register_module()
+class PackFeatureInputs(BaseTransform):
+    """Pack the streams and the label for `FeatureRecognizer`.
+
+    Required keys: `filename`; `streams` and `label` if known.
+    """
+
+    def transform(self, results: dict[str, Any]) -> dict[str, Any]:
+        """Return `inputs` and `data_samples`."""
+        sample = ActionDataSample(metainfo=dict(filename=source_of(results)))
+        if "label" in results:
+            sample.set_gt_label(results["label"])
+        return dict(inputs=dict(results.get("streams", {})), data_samples=sample)

@@ -1,0 +1,87 @@
+"""What all pooling heads share: pooling over time, scaling and a linear classifier."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from mmaction.models.heads import BaseHead
+from torch import Tensor, nn
+
+from ocp_mmaction.errors import InputError
+from ocp_mmaction.models.scaling import ENERGY, ResponseScaling
+from ocp_mmaction.models.start import Examples, ridge_classifier, search
+
+
+class PoolingHead(BaseHead):
+    """Classifies `(batch, time, channels)` sequences.
+
+    Args:
+        num_classes: The number of classes.
+        in_channels: The width of a frame's features.
+        pooling: Maps `(x, lengths)` to rows of equal width, flattened.
+        kinds: Each row's kind. Rows of one kind are scaled together.
+        shares: Each kind's share of the variance, before any is fitted.
+        streams: Widths of the streams that a row is made of. Each is scaled on its own.
+        options: The pooling's arguments, which a checkpoint records.
+        average_clips: How the scores of a video's views are combined.
+        **kwargs: `BaseHead`'s other arguments.
+    """
+
+    starts_at_random = False
+
+    def __init__(
+        self,
+        num_classes: int,
+        in_channels: int,
+        *,
+        pooling: nn.Module,
+        kinds: Sequence[int],
+        shares: Sequence[float],
+        streams: Sequence[int],
+        options: dict[str, Any],
+        average_clips: str = "prob",
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(num_classes, in_channels, average_clips=average_clips, **kwargs)
+        self.pooling, self.options = pooling, options
+        stream_of_column = torch.repeat_interleave(torch.tensor(streams))
+        parts = (torch.tensor(kinds)[:, None] * len(streams) + stream_of_column).flatten()
+        if len(parts) != pooling.out_features:
+            raise InputError(f"streams, {tuple(streams)}, must add up to in_channels, {in_channels}.")
+        self.scaling = ResponseScaling(parts, torch.tensor(shares).repeat_interleave(len(streams)))
+        self.fc_cls = nn.Linear(len(parts), num_classes)
+        nn.init.normal_(self.fc_cls.weight, std=0.001)
+        nn.init.zeros_(self.fc_cls.bias)
+
+    def pool(self, x: Tensor, lengths: Tensor | None = None) -> Tensor:
+        """The pooled vectors, `(batch, features)`, before scaling."""
+        return self.pooling(x, lengths)
+
+    def forward(self, x: Tensor, lengths: Tensor | None = None, **kwargs: Any) -> Tensor:
+        """Class scores, before the softmax, of each video's first `lengths` frames or all of them."""
+        return self.fc_cls(self.scaling(self.pool(x, lengths)))
+
+    def observe(self, frames: Tensor) -> None:
+        """See a sample of training frames, `(frames, channels)`, before anything is pooled."""
+
+    def fit_start(self, pooled: Tensor, examples: Examples) -> Tensor:
+        """Fix the scaling and start the classifier from the training videos' pooled vectors, which are used up.
+
+        Returns:
+            Held-out scores of the videos in `examples.search_rows()`.
+        """
+        scaling, rows = self.scaling, examples.search_rows()
+        scaling.fix(pooled)
+        pooled -= scaling.mean.cpu()
+        sample, parts = pooled[rows], scaling.parts.cpu()
+        blocks = (sample[:, parts == part] for part in range(len(scaling.shares)))
+        grams = torch.stack([block @ block.T for block in blocks])
+        found = search(
+            grams / scaling.variance.cpu().clamp(min=1e-30)[:, None, None], scaling.shares, examples[rows]
+        )
+        scaling.shares.copy_(found.shares)
+        pooled *= scaling.gain.cpu() / ENERGY**0.5
+        weight, bias = ridge_classifier(pooled, found.ridge, examples)
+        self.fc_cls.weight.data.copy_(found.temperature * weight / ENERGY**0.5)
+        self.fc_cls.bias.data.copy_(found.temperature * bias)
+        return found.scores

@@ -1,0 +1,98 @@
+"""The paper's model, from frame features to class scores."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from mmaction.registry import MODELS
+from torch import Tensor
+
+from ocp_mmaction.models.backbone_input import BackboneHead
+from ocp_mmaction.pooling import OrderAwarePooling, locate_maxima, order_aware_pool
+
+# Filters must learn far more slowly than the classifier, or they overfit. Responses are rescaled anyway,
+# so starting the filters this many times larger slows them by its square, under any optimiser settings.
+_FILTER_SIZE = 10.0
+
+
+def _kind_of_filter(index: int) -> int:
+    """Filters start as a level, a rise and a fall, the negative level, then pairs. A pair is one kind."""
+    return 0 if index in (0, 3) else max(1, index // 2)
+
+
+@MODELS.register_module()
+class OrderAwareConvHead(BackboneHead):
+    """Order-aware convolutional pooling (Wang, Liu, Shen and Shen, 2016) and a linear classifier.
+
+    Args:
+        num_classes: The number of classes.
+        in_channels: The width of a frame's features.
+        num_filters: Filters in each channel's own bank.
+        interval: Frames that a filter spans.
+        stride: Frames from one window to the next.
+        pyramid: The number of segments at each level.
+        streams: Widths of the streams that a frame is made of, if there are several.
+        **kwargs: `BaseHead`'s other arguments.
+    """
+
+    pooling: OrderAwarePooling
+    bias_unit: Tensor
+
+    def __init__(
+        self,
+        num_classes: int,
+        in_channels: int,
+        num_filters: int = 3,
+        interval: int = 8,
+        stride: int = 1,
+        pyramid: Sequence[int] = (1, 2),
+        *,
+        streams: Sequence[int] | None = None,
+        **kwargs: Any,
+    ) -> None:
+        pooling = OrderAwarePooling(in_channels, num_filters, interval, stride, pyramid)
+        pooling.filters.weight.data *= _FILTER_SIZE
+        filters = [_kind_of_filter(index) for index in range(num_filters)]
+        changes = max(filters)
+        # Levels carry half of the variance, and all changes together the other half.
+        filter_shares = [1.0] + [1 / max(1, changes)] * changes
+        levels = [level for level, segments in enumerate(pooling.pyramid) for _ in range(segments)]
+        self._streams = list(streams or [in_channels])
+        super().__init__(
+            num_classes,
+            in_channels,
+            pooling=pooling,
+            kinds=[level * len(filter_shares) + kind for level in levels for kind in filters],
+            shares=[segments * share for segments in pooling.pyramid for share in filter_shares],
+            streams=self._streams,
+            options=dict(
+                num_filters=num_filters, interval=interval, stride=stride, pyramid=list(pooling.pyramid)
+            ),
+            **kwargs,
+        )
+        # Biases are learned in units of the features' size. In plain units, one step would swamp small features.
+        self.register_buffer("bias_unit", torch.ones(in_channels * num_filters))
+
+    def observe(self, frames: Tensor) -> None:
+        """Take each stream's root mean square as the unit of its biases."""
+        parts = frames.detach().float().split(self._streams, dim=1)
+        sizes = torch.cat([part.square().mean().sqrt().expand(part.shape[1]) for part in parts])
+        self.bias_unit.copy_(sizes.repeat_interleave(self.pooling.num_filters).nan_to_num(1, 1))
+
+    def pool(self, x: Tensor, lengths: Tensor | None = None) -> Tensor:
+        """The pyramid's maxima, `(batch, features)`."""
+        if self.training and not self.scaling.count:
+            self.observe(x[:, 0])
+        return order_aware_pool(
+            x, *self._filters(), lengths, stride=self.pooling.stride, pyramid=self.pooling.pyramid
+        )
+
+    def locate(self, x: Tensor, lengths: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """What `pool` returns, and the first frame of the window that gave each maximum."""
+        return locate_maxima(
+            x, *self._filters(), lengths, stride=self.pooling.stride, pyramid=self.pooling.pyramid
+        )
+
+    def _filters(self) -> tuple[Tensor, Tensor]:
+        filters = self.pooling.filters
+        return filters.weight, self.bias_unit * filters.get_parameter("bias")

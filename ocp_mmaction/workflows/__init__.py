@@ -1,0 +1,1 @@
+"""Whole jobs, as the `ocp` command and the scripts in tools/ run them."""

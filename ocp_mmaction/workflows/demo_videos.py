@@ -1,0 +1,64 @@
+"""Drawing videos whose classes hold the same three movements in different orders."""
+
+from collections.abc import Iterator, Sequence
+from itertools import permutations
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from ocp_mmaction.video import write_video
+
+_WIDTH, _HEIGHT = 160, 120
+_MARGIN = 40  # pixels of scene around the view, for the camera to drift over
+_SIDE = 32  # of a tile
+_FRAMES_A_MOVEMENT = 18
+# Before the first movement and after the last. Without it, cut-off trajectories give the order away.
+_IDLE_FRAMES = 15
+_COLOURS = {"slide": (60, 60, 230), "drop": (70, 200, 70), "spin": (230, 120, 50)}  # BGR
+
+
+def _texture(rng: np.random.Generator, width: int, height: int, grain: int) -> np.ndarray:
+    """Blotches between 0 and 1, which give the tracker something to hold."""
+    coarse = rng.random((height // grain + 1, width // grain + 1, 1), np.float32)
+    return cv2.resize(coarse, (width, height), interpolation=cv2.INTER_CUBIC).clip(0, 1)[..., None]
+
+
+def _placement(movement: str, centre: np.ndarray, progress: float) -> np.ndarray:
+    """The affine map from a tile to the scene, as its movement goes from 0 to 1."""
+    matrix = cv2.getRotationMatrix2D((_SIDE / 2, _SIDE / 2), 170 * progress * (movement == "spin"), 1)
+    direction = np.array([movement == "slide", movement == "drop"])
+    matrix[:, 2] += centre - _SIDE / 2 + 40 * (progress - 0.5) * direction
+    return matrix
+
+
+def _scenes(order: Sequence[str], rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """One tile after another appears somewhere and makes its movement."""
+    size = (_WIDTH + 2 * _MARGIN, _HEIGHT + 2 * _MARGIN)
+    ground = (rng.uniform(70, 110, 3) + 70 * _texture(rng, *size, grain=7)).astype(np.uint8)
+    yield from [ground] * _IDLE_FRAMES
+    for movement in order:
+        tile = (np.array(_COLOURS[movement]) * (0.3 + 0.7 * _texture(rng, _SIDE, _SIDE, grain=4))).astype(
+            np.uint8
+        )
+        centre = _MARGIN + rng.uniform(40, (_WIDTH - 40, _HEIGHT - 40))
+        for progress in np.linspace(0, 1, _FRAMES_A_MOVEMENT + rng.integers(4)):
+            placement = _placement(movement, centre, progress)
+            yield cv2.warpAffine(tile, placement, size, dst=ground.copy(), borderMode=cv2.BORDER_TRANSPARENT)
+    yield from [ground] * _IDLE_FRAMES
+
+
+def draw_frames(order: Sequence[str], rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """The movements, seen by a drifting camera."""
+    drift = rng.uniform(-0.4, 0.4, 2)  # pixels a frame
+    for frame, scene in enumerate(_scenes(order, rng), start=-45):
+        yield cv2.warpAffine(scene, np.column_stack([np.eye(2), -_MARGIN - drift * frame]), (_WIDTH, _HEIGHT))
+
+
+def draw_set(folder: Path, clips_a_class: int, seed: int) -> None:
+    """Write a folder for each of the six orders."""
+    rng = np.random.default_rng(seed)
+    for order in permutations(_COLOURS):
+        name = "-".join(order)
+        for number in range(clips_a_class):
+            write_video(folder / name / f"{name}_{seed}_{number}.mp4", draw_frames(order, rng), fps=25)
