@@ -70,6 +70,7 @@ def _moments_across(lines: Memory, expansion: Memory, y: Value, x: Value) -> Non
     terms = (level, _SLOPE), (slope, _FIT), (level, _CURVE), (curve, _FIT), (slope, _SLOPE)
     for k, vector in enumerate(interleave([correlate(*term) for term in terms])):
         expansion[y, 5 * x + k * LANES] = vector
+        expansion.prefetch(y + 1, 5 * x + k * LANES)
 
 
 _repeat_row = vectorised(repeat_ends)
@@ -160,8 +161,11 @@ def _constrain(
 
 
 @vectorised
-def _blur_across(lines: Memory, ring: Memory, y: Value, x: Value) -> None:
+def _blur_across(lines: Memory, ring: Memory, y: Value, x: Value, first: Memory, second: Memory) -> None:
     for k in range(5):
+        # This pass only computes, so it can fetch what the next row's constraints will wait for.
+        first.prefetch(y + 1, 5 * x + k * LANES)
+        second.prefetch(y + 3, 5 * x + k * LANES)
         ring[y % _RING, 5 * x + k * LANES] = correlate(lines.around(5, k, x), _WINDOW)
 
 
@@ -202,7 +206,7 @@ def _refine(
             for line in range(5):
                 _repeat_row(lines, width, line)
             for x in range(0, width, LANES):
-                _blur_across(lines, ring, ready, x)
+                _blur_across(lines, ring, ready, x, first, second)
             ready += 1
         for x in range(0, width, LANES):
             _blur_down_and_solve(ring, y, height, flow, x)

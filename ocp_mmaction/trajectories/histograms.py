@@ -123,6 +123,8 @@ def _integrate(lines: Memory, integral: Memory, still: Memory, above: Value, her
         # A triangle of half-width 1 about each direction, on a circle of length 8.
         running += maximum(abs(abs(angle - directions) - 4) - 3, 0.0) * magnitude
         column = _RECORD * (x + pixel)
+        integral.prefetch((here + 1) % integral.shape[0], column)
+        integral.prefetch((here + 1) % integral.shape[0], column + LANES)
         integral[here, column] = integral.load(_RECORD, above, column) + running
     lines[2, -3 * LANES + lines.shape[1]] = running
     count = lines[2, x] + where(x > 0, lines.item(2, x - 1), 0.0)
@@ -172,6 +174,12 @@ def _accumulate(
         sums[track, time, _RECORD * cell] = before + share.sqrt()
 
 
+@vectorised
+def _prefetch_sums(sums: Memory, track: Value, time: Value, edges: list[Value]) -> None:
+    for offset in range(0, (len(edges) - 1) ** 2 * (_RECORD + 1), LANES):
+        sums.prefetch(track, time, offset)
+
+
 @kernel
 def _describe(
     grey: np.ndarray,
@@ -205,6 +213,10 @@ def _describe(
         image, field = grey[top:], flow[2 * top :]
         for y in range(last):
             above, here = y % len(still), (y + 1) % len(still)
+            k = heads[y + 1]
+            while k >= 0:
+                _prefetch_sums(sums, live[level, k], ages[live[level, k]] // steps_in_cell, edges)
+                k = links[k, 0]
             for x in range(0, width, LANES):
                 _orient(image, field, y, height, lines, x)
             for x in range(0, width, LANES):

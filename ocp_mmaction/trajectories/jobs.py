@@ -47,7 +47,7 @@ class Extraction:
     def run(
         self, job: Job, threads: int | None, stream: Writer | None = None, cancelled: Event | None = None
     ) -> int:
-        """Make a job's files, and return how many trajectories there were. With no output, `stream` gets them."""
+        """Make a job's files and count its trajectories. If it has no output, `stream` gets them."""
         clip = Clip(job.video, self.start, self.end, cancelled)
         chunks = clip.track(self.settings, job.boxes, threads or joblib.cpu_count())
         count = 0

@@ -60,10 +60,10 @@ class Pyramid:
 
 
 def aligned(*shape: int, dtype: type = np.float32) -> np.ndarray:
-    """Zeros of a four-byte type that start on a cache line, with a vector to spare on each side."""
+    """Zeros of a four-byte type that start on a cache line, with two vectors to spare on each side."""
     size = math.prod(shape)
-    memory: np.ndarray = np.zeros(size + 3 * LANES, dtype)
-    start = LANES + -memory.ctypes.data % (4 * LANES) // 4
+    memory: np.ndarray = np.zeros(size + 5 * LANES, dtype)
+    start = 2 * LANES + -memory.ctypes.data % (4 * LANES) // 4
     return memory[start : start + size].reshape(shape)
 
 

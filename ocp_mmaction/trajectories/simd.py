@@ -127,7 +127,7 @@ class Value:
 
 
 class Memory:
-    """A float32 or signed integer array. `a[y, x]` is the sixteen values from there on; nothing is checked."""
+    """A float32 or signed integer array. `a[y, x]` is sixteen values from there on. Nothing is checked."""
 
     def __init__(self, builder: ir.IRBuilder, array: Any) -> None:
         self.builder, self.data = builder, array.data
@@ -146,6 +146,13 @@ class Memory:
     def load(self, lanes: int, *index: Any) -> Value:
         kind = ir.VectorType(self.data.type.pointee, lanes) if lanes else self.data.type.pointee
         return Value(self.builder, self.builder.load(self._pointer(index, kind), align=4))
+
+    def prefetch(self, *index: Any) -> None:
+        """Start loading a cache line. It may lie outside the array."""
+        pointer = self._pointer(index, ir.IntType(8))
+        signature = ir.FunctionType(ir.VoidType(), [pointer.type, _INT, _INT, _INT])
+        function = cgutils.get_or_insert_function(self.builder.module, signature, "llvm.prefetch.p0")
+        self.builder.call(function, [pointer, _INT(0), _INT(2), _INT(1)])  # to read, second level, data
 
     def around(self, radius: int, *index: Any) -> list[Value]:
         """The vectors at x - radius, ..., x + radius. Three aligned loads beat many unaligned ones."""
