@@ -12,13 +12,13 @@ _kernel = njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
 
 
 @_kernel
-def sparse_posteriors(
-    log_joint: np.ndarray, margin: float, starts: np.ndarray, components: np.ndarray, shares: np.ndarray
+def near_components(
+    log_joint: np.ndarray, margin: float, starts: np.ndarray, components: np.ndarray, gaps: np.ndarray
 ) -> None:
-    """Softmax each row of `log_joint` (n, K) over the entries within `margin` of its largest.
+    """Find the entries in each row of `log_joint` (n, K) that are within `margin` of its largest.
 
-    Point i's components and their posteriors are written to `starts[i]:starts[i + 1]` of `components`
-    and `shares`, which have room for n K + 1.
+    Row i's columns, and their values less the largest, are written to `starts[i]:starts[i + 1]` of
+    `components` and `gaps`, which have room for n K + 1.
     """
     count = log_joint.shape[1]
     bits = log_joint.view(np.int32)
@@ -46,12 +46,8 @@ def sparse_posteriors(
                 component = busy[index] + np.uint64(offset)
                 components[end] = component
                 end += near[component]
-        total = np.float32(0)
         for entry in range(start, end):
-            shares[entry] = math.exp(log_joint[i, components[entry]] - best)
-            total += shares[entry]
-        for entry in range(start, end):
-            shares[entry] /= total
+            gaps[entry] = log_joint[i, components[entry]] - best
         starts[i + 1] = end
 
 
@@ -66,20 +62,26 @@ def add_gradient(
     points: np.ndarray,
     starts: np.ndarray,
     components: np.ndarray,
-    shares: np.ndarray,
+    odds: np.ndarray,
     means: np.ndarray,
     inverse_sigmas: np.ndarray,
     scales: np.ndarray,
     gradient: np.ndarray,
+    mass: np.ndarray,
 ) -> None:
     """With posterior g and z = (x - mu) / sigma, add g z and g (z^2 - 1) to `gradient` (2, K, d).
 
-    Each is first multiplied by its entry of `scales` (2, K).
+    Each is first multiplied by its entry of `scales` (2, K). A point's posteriors are its `odds` over their
+    sum, and are themselves added to `mass` (K,).
     """
     for i in range(len(points)):
+        total = np.float32(0)
         for entry in range(starts[i], starts[i + 1]):
-            k = components[entry]
-            first, second = shares[entry] * scales[0, k], shares[entry] * scales[1, k]
+            total += odds[entry]
+        for entry in range(starts[i], starts[i + 1]):
+            k, g = components[entry], odds[entry] / total
+            mass[k] += g
+            first, second = g * scales[0, k], g * scales[1, k]
             for j in range(points.shape[1]):
                 z = (points[i, j] - means[k, j]) * inverse_sigmas[k, j]
                 gradient[0, k, j] += first * z

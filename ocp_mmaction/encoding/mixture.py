@@ -1,6 +1,6 @@
 """A mixture of Gaussians with diagonal covariances, and its fit by stepwise EM."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.cluster import kmeans_plusplus
@@ -9,25 +9,23 @@ from ocp_mmaction.encoding import kernels
 
 BLOCK = 512  # points handled at once, so that their scores stay in the cache
 
-_ENCODING_MARGIN = 12.0  # nats: a posterior under 6e-6 of a point's largest counts as zero
+_ENCODING_MARGIN = 10.0  # nats: a posterior under 5e-5 of a point's largest counts as zero
 _FITTING_MARGIN = 6.0
 _VARIANCE_FLOOR = 1e-4  # of the points' unit variance; below it, float32 scores lose their precision
 _EPOCHS = 12
 _BATCH_PER_COMPONENT = 16
 
 
-@dataclass(frozen=True)
-class Posteriors:
-    """Points (n, d) with their few likely components, as `kernels.sparse_posteriors` lays them out."""
+class Posteriors(NamedTuple):
+    """Points (n, d) and the odds of their few likely components, laid out by `kernels.near_components`."""
 
     points: np.ndarray
     starts: np.ndarray
     components: np.ndarray
-    shares: np.ndarray
+    odds: np.ndarray
 
-    def __getitem__(self, part: slice) -> "Posteriors":
-        starts = self.starts[part.start : part.stop + 1]
-        return Posteriors(self.points[part], starts, self.components, self.shares)
+    def part(self, start: int, stop: int) -> "Posteriors":
+        return Posteriors(self.points[start:stop], self.starts[start : stop + 1], self.components, self.odds)
 
 
 class Mixture:
@@ -54,20 +52,18 @@ class Mixture:
         log_joint = self.log_joint(points)
         starts = np.empty(len(points) + 1, np.uint32)
         components = np.empty(log_joint.size + 1, np.uint32)
-        shares = np.empty(log_joint.size + 1, np.float32)
-        kernels.sparse_posteriors(log_joint, margin, starts, components, shares)
-        return Posteriors(points, starts, components[: starts[-1]], shares[: starts[-1]])
+        gaps = np.empty(log_joint.size + 1, np.float32)
+        kernels.near_components(log_joint, margin, starts, components, gaps)
+        return Posteriors(points, starts, components[: starts[-1]].copy(), np.exp(gaps[: starts[-1]]))
 
-    def add_gradient(self, found: Posteriors, gradient: np.ndarray) -> None:
+    def add_gradient(self, found: Posteriors, gradient: np.ndarray) -> np.ndarray:
         """Add sum(g z) / sqrt(w), then sum(g (z^2 - 1)) / sqrt(2 w), to the float32 `gradient` (2 K d,).
 
-        g is a point's posterior, w the component's weight, and z = (x - mu) / sigma.
+        g is a point's posterior, w the component's weight, and z = (x - mu) / sigma. Returns sum(g), (K,).
         """
-        kernels.add_gradient(
-            *(found.points, found.starts, found.components, found.shares),
-            *(self.means, self._inverse_sigmas, self.gradient_scales),
-            gradient.reshape(2, *self.means.shape),
-        )
+        mass, halves = np.zeros(len(self.weights), np.float32), gradient.reshape(2, *self.means.shape)
+        kernels.add_gradient(*found, self.means, self._inverse_sigmas, self.gradient_scales, halves, mass)
+        return mass
 
 
 def fit_mixture(points: np.ndarray, count: int, rng: np.random.Generator) -> Mixture:
@@ -95,8 +91,7 @@ def _expectation(mixture: Mixture, points: np.ndarray) -> np.ndarray:
     mass, gradient = np.zeros(len(mixture.weights)), np.zeros(2 * mixture.means.size, np.float32)
     for start in range(0, len(points), BLOCK):
         found = mixture.posteriors(points[start : start + BLOCK], _FITTING_MARGIN)
-        mixture.add_gradient(found, gradient)
-        mass += np.bincount(found.components, found.shares, len(mass))
+        mass += mixture.add_gradient(found, gradient)
     zeroth, means = mass[:, None], mixture.means
     sums = gradient.reshape(2, *means.shape) / mixture.gradient_scales[:, :, None]
     offsets = sums[0] * np.sqrt(mixture.variances)

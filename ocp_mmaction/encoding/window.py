@@ -49,7 +49,7 @@ class FrameWindow:
                 self._write_rows_before(reach[0])
                 self._group, self._reach = self._live.blank(), reach
             for mixture, posteriors, columns in zip(self._mixtures, found, self._columns, strict=True):
-                mixture.add_gradient(posteriors[start:stop], self._group[columns])
+                mixture.add_gradient(posteriors.part(start, stop), self._group[columns])
 
     def finish(self, num_frames: int) -> np.ndarray:
         """All ceil(num_frames / step) rows."""
