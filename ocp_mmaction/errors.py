@@ -6,3 +6,7 @@ class InputError(ValueError):
 
     The command line prints these without a traceback.
     """
+
+
+class TooFewTrajectoriesError(InputError):
+    """The videos are too short or too still to fit a motion encoder on."""

@@ -24,7 +24,7 @@ from ocp_mmaction.encoding.stream import (
     descriptor_widths,
 )
 from ocp_mmaction.encoding.window import Reduce
-from ocp_mmaction.errors import InputError
+from ocp_mmaction.errors import InputError, TooFewTrajectoriesError
 from ocp_mmaction.trajectories import Trajectories, read_trajectories
 
 Video = Trajectories | str | PathLike[str]
@@ -82,7 +82,7 @@ class TrajectoryEncoder(TransformerMixin, BaseEstimator):
         if not parts:
             raise InputError("There are no videos to fit the encoder on. Pass at least one.")
         if count < _fewest_trajectories(columns):
-            raise InputError(
+            raise TooFewTrajectoriesError(
                 f"The {len(parts)} videos hold {count} trajectories in all, but fitting the encoder needs "
                 f"{_fewest_trajectories(columns)}. Add videos that show motion and outlast a trajectory."
             )
@@ -120,7 +120,7 @@ class TrajectoryEncoder(TransformerMixin, BaseEstimator):
             rows = trajectories.rows[np.argsort(end_frames, kind="stable")]
             trajectories = Trajectories(rows, trajectories.settings)
         stream = FisherStream(self.encoders_, step, with_global=False, block_rows=num_frames // step + 1)
-        stream.push(trajectories)
+        stream.push_checked(trajectories)
         return stream.finish(num_frames)[0]
 
     def stream(self, step: int = 1, reduce: Reduce | None = None) -> FisherStream:

@@ -1,6 +1,7 @@
 """The runner that expands a config's `data` block and prepares missing features before it trains or tests."""
 
 import copy
+import re
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Self
@@ -15,17 +16,24 @@ from ocp_mmaction.compat import read_checkpoint
 from ocp_mmaction.engine.data_block import DataBlock
 from ocp_mmaction.engine.preparation import Prepared, prepare_testing, prepare_training
 from ocp_mmaction.errors import InputError
+from ocp_mmaction.files import atomic_path
 from ocp_mmaction.models import FeatureRecognizer
 from ocp_mmaction.models.description import Description
 from ocp_mmaction.models.recognizer import read_description
+
+
+def save_config(config: Config, path: Path) -> None:
+    """Write a config whose text stays text: mmengine would expand `{{$NAME}}` in a path on loading it."""
+    with atomic_path(path) as partial:
+        partial.write_text(re.sub(r"\{(?=\{)", r"\\x7b", config.pretty_text), encoding="utf-8")
 
 
 @RUNNERS.register_module()
 class FeatureRunner(Runner):
     """Runs a `FeatureRecognizer` on the clips that the config's `data` block names.
 
-    The model's widths and classes come from the data in training, and from the checkpoint in testing, so its
-    layers are built when one of the two starts.
+    The model's widths and classes come from the data in training, and from the checkpoint in testing,
+    so its layers are built when one of the two starts.
     """
 
     @classmethod
@@ -104,13 +112,13 @@ class FeatureRunner(Runner):
         return checkpoint
 
     def _init_model_weights(self) -> None:
-        """mmengine would broadcast the description too, which every rank has, and NCCL cannot take from the CPU."""
+        """mmengine would broadcast the description too. Every rank has it, and NCCL refuses CPU tensors."""
         description, self.recognizer.description = self.recognizer.description, None
         super()._init_model_weights()
         self.recognizer.description = description
 
     def _description_in(self, checkpoint: str) -> Description:
-        """A checkpoint fixes its features. The config may only say where the image network's weights are now."""
+        """A checkpoint fixes its features. The config may only say where the network's weights are now."""
         found = read_description(read_checkpoint(checkpoint).get("state_dict", {}))
         if found is None:
             raise InputError(f"{checkpoint} was not trained from a `data` block. Use it with its own config.")
@@ -143,4 +151,4 @@ class FeatureRunner(Runner):
         source = Path(self.cfg.filename or "config.py")
         target = Path(self.work_dir, source.name)
         if target.resolve() != source.resolve():
-            self.cfg.dump(target)
+            save_config(self.cfg, target)
