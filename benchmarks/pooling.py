@@ -35,14 +35,15 @@ def grouped_conv(layer: OrderAwarePooling, x: Tensor) -> Tensor:
 
 
 def shifted_sum(layer: OrderAwarePooling, x: Tensor) -> Tensor:
-    taps = layer.filters.weight.view(layer.in_channels, -1, layer.interval).permute(2, 1, 0).contiguous()
+    """One filter at a time, with bias and ReLU after the maximum: the form that compiles best."""
+    bank = layer.filters.weight.view(layer.in_channels, -1, layer.interval).permute(1, 2, 0).contiguous()
     count = x.shape[1] - layer.interval + 1
-    responses = layer.get_parameter("filters.bias").view(layer.in_channels, -1).T.contiguous()
-    for shift, tap in enumerate(taps):
-        responses = responses + tap * x[:, shift : shift + count, None].float()
     segments = [(i * count // m, -(-(i + 1) * count // m)) for m in layer.pyramid for i in range(m)]
-    maxima = [responses[:, start:stop].amax(dim=1) for start, stop in segments]
-    return torch.stack(maxima, dim=1).relu().flatten(1)
+    terms = [[tap * x[:, shift : shift + count] for shift, tap in enumerate(taps)] for taps in bank]
+    responses = [sum(each[1:], each[0]) for each in terms]
+    maxima = [torch.amax(each[:, start:stop], dim=1) for start, stop in segments for each in responses]
+    bias = layer.get_parameter("filters.bias").view(layer.in_channels, -1).T
+    return (torch.stack(maxima, dim=1).unflatten(1, (len(segments), -1)) + bias).relu().flatten(1)
 
 
 def milliseconds(step: Callable[[], object], device: torch.device) -> float:

@@ -17,7 +17,7 @@ def pool(
     """Return each segment's largest response and the first frame of its window, both (batch, features)."""
     batch, time, _ = x.shape
     interval = weight.shape[2]
-    lengths = torch.full((batch,), time, device=x.device) if lengths is None else lengths.to(x.device)
+    lengths = x.new_full((batch,), time, dtype=torch.int64) if lengths is None else lengths.to(x.device)
     # An interval and a stride to spare give two responses or more, so export need not branch on `time`.
     frames = repeat_last_frame(x.to(weight.dtype), lengths, time + interval + stride)
     responses = filter_responses(frames, weight, bias, stride)
@@ -29,7 +29,8 @@ def pool(
 
 def repeat_last_frame(x: Tensor, lengths: Tensor, time: int) -> Tensor:
     """Extend every video to `time` frames with its own last frame, which also replaces its padding."""
-    frame = torch.minimum(torch.arange(time, device=x.device), lengths[:, None] - 1)
+    last = torch.where(lengths > 0, lengths - 1, time)  # out of range, where ONNX would let -1 wrap round
+    frame = torch.minimum(torch.arange(time, device=x.device), last[:, None])
     return x.gather(1, frame[:, :, None].expand(-1, -1, x.shape[2]))
 
 
@@ -39,7 +40,8 @@ def filter_responses(frames: Tensor, weight: Tensor, bias: Tensor, stride: int) 
     autocasting = torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device)
     with torch.autocast(device, enabled=False) if autocasting else nullcontext():
         responses = F.conv1d(frames.transpose(1, 2), weight, bias, stride=stride, groups=channels)
-    return responses.unflatten(1, (channels, -1)).transpose(1, 2)
+    batch, filters, count = responses.shape[0], weight.shape[0] // channels, responses.shape[2]
+    return responses.reshape(batch, channels, filters, count).transpose(1, 2)
 
 
 def pyramid_maxima(responses: Tensor, counts: Tensor, pyramid: Sequence[int]) -> tuple[Tensor, Tensor]:
@@ -49,9 +51,13 @@ def pyramid_maxima(responses: Tensor, counts: Tensor, pyramid: Sequence[int]) ->
     """
     position = torch.arange(responses.shape[3], device=responses.device)
     counts = counts[:, None, None, None]
-    maxima = []
+    maxima, positions = [], []
     for m in pyramid:
         for i in range(m):
             outside = (position < i * counts // m) | (position >= ((i + 1) * counts + m - 1) // m)
-            maxima.append(responses.masked_fill(outside, -torch.inf).max(dim=3))
-    return torch.stack([each.values for each in maxima], 1), torch.stack([each.indices for each in maxima], 1)
+            segment = responses.masked_fill(outside, -torch.inf)
+            maximum, where = segment.max(dim=3)
+            # ONNX Runtime's maximum passes over NaN, which would hide a broken video.
+            maxima.append(maximum + torch.where(segment.isnan().any(dim=3), torch.nan, 0.0))
+            positions.append(where)
+    return torch.stack(maxima, 1), torch.stack(positions, 1)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
+from torch.autograd.forward_ad import unpack_dual
 
 from ocp_mmaction.pooling import definition, ops
 from ocp_mmaction.pooling.checks import check_lengths, check_tensors, checked_count, checked_pyramid
@@ -73,10 +74,19 @@ def _pool(
     arguments = x, weight.to(precision), bias.to(precision), lengths, stride, pyramid
     # An exported graph must run without this package, and cannot hold a check of the lengths' values.
     exporting = torch.compiler.is_exporting() or torch.jit.is_tracing()
-    if not exporting and x.device.type in ops.BACKENDS and not x.is_cuda and x.shape[0] > 0:
+    if not exporting and _has_kernel(x, weight, bias):
         values, frames = ops.pool(*arguments)
     else:
         if not exporting and not x.is_meta:
             check_lengths(lengths, x.shape[1])
         values, frames = definition.pool(*arguments)
     return values.to(weight.dtype), frames
+
+
+def _has_kernel(x: Tensor, weight: Tensor, bias: Tensor) -> bool:
+    """The kernels serve ordinary autograd only: forward mode and `torch.func` need the definition."""
+    if x.device.type not in ops.BACKENDS or x.shape[0] == 0 or torch._C._are_functorch_transforms_active():
+        return False
+    if x.is_cuda:
+        return False
+    return all([unpack_dual(tensor).tangent is None for tensor in (x, weight, bias)])

@@ -17,6 +17,17 @@ def test_gradients_match_finite_differences(device, check):
     assert check(lambda *inputs: order_aware_pool(*inputs, [9, 2, 6], stride=2), inputs, nondet_tol=1e-12)
 
 
+def test_forward_mode_and_torch_func_agree_with_autograd():
+    x, weight, bias = random_inputs("cpu", torch.float64)
+    assert torch.autograd.gradcheck(
+        order_aware_pool, (x, weight, bias), check_forward_ad=True, fast_mode=True
+    )
+    (expected,) = torch.autograd.grad(order_aware_pool(x, weight, bias).sum(), x)
+    torch.testing.assert_close(
+        torch.func.grad(lambda x: order_aware_pool(x, weight, bias).sum())(x), expected
+    )
+
+
 def test_the_operators_pass_opcheck(device):
     x, weight, bias = random_inputs(device, torch.float32)
     lengths = torch.tensor([9, 2, 6], device=device)
@@ -72,3 +83,9 @@ def test_an_onnx_model_takes_any_length(tmp_path):
     for x, lengths in padded_batches():
         (values,) = session.run(None, {"x": x.numpy(), "lengths": lengths.numpy()})
         torch.testing.assert_close(torch.from_numpy(values), layer(x, lengths))
+    x[0, 20, 1] = torch.nan
+    (values,) = session.run(None, {"x": x.numpy(), "lengths": lengths.numpy()})
+    torch.testing.assert_close(torch.from_numpy(values), layer(x, lengths), equal_nan=True)
+    for length in (0, 7):
+        with pytest.raises(Exception, match=r"(?i)out of (range|bounds)"):
+            session.run(None, {"x": torch.ones(1, 6, 5).numpy(), "lengths": torch.tensor([length]).numpy()})
