@@ -35,10 +35,10 @@ def timed(work: Callable[..., Result], *arguments: object) -> tuple[float, Resul
 
 
 def fastest(work: Callable[..., Result], *arguments: object) -> tuple[float, Result]:
-    """The better of two runs: in a virtual machine, memory is slow the first time it is touched."""
-    first = timed(work, *arguments)[0]
-    second, result = timed(work, *arguments)
-    return min(first, second), result
+    """The best of three runs: in a virtual machine, memory is slow the first time it is touched."""
+    earlier = [timed(work, *arguments)[0] for _ in range(2)]
+    last, result = timed(work, *arguments)
+    return min(*earlier, last), result
 
 
 def track(path: Path) -> Trajectories:
@@ -165,7 +165,7 @@ def time_reduction(width: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--videos", type=int, default=3, help="videos to hold out and encode")
+    parser.add_argument("--videos", type=int, default=10, help="videos to hold out and encode")
     parser.add_argument("--samples", type=int, default=16_000, help="trajectories to fit on")
     parser.add_argument(
         "--full", action="store_const", dest="samples", const=256_000, help="fit on 256,000: many minutes"

@@ -4,9 +4,12 @@ Shapes: n points of d values, and K components. Unsigned indices spare numba's c
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from numba import njit
+
+from ocp_mmaction.trajectories.simd import Memory, Value, vectorised
 
 _kernel = njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
 
@@ -57,6 +60,24 @@ def _ordered(bits: np.int32) -> np.int32:
     return np.int32(bits ^ ((bits >> 31) & 0x7FFFFFFF))
 
 
+def _gradient_terms(lanes: int) -> Callable[..., None]:
+    """Point i's terms for component k, in `lanes` dimensions from j on.
+
+    On so short a loop, numba's own vectorisation spends a third of the time on set-up and remainders.
+    """
+
+    def add(arrays: list[Memory], factors: list[Value], i: Value, k: Value, j: Value) -> None:
+        points, means, inverse_sigmas, gradient = arrays
+        z = (points.load(lanes, i, j) - means.load(lanes, k, j)) * inverse_sigmas.load(lanes, k, j)
+        for order, term in enumerate((z, z * z - 1.0)):
+            gradient[order, k, j] = gradient.load(lanes, order, k, j) + term * factors[order]
+
+    return vectorised(add)
+
+
+_add_16, _add_4, _add_1 = (_gradient_terms(lanes) for lanes in (16, 4, 1))
+
+
 @_kernel
 def add_gradient(
     points: np.ndarray,
@@ -74,6 +95,7 @@ def add_gradient(
     Each is first multiplied by its entry of `scales` (2, K). A point's posteriors are its `odds` over their
     sum, and are themselves added to `mass` (K,).
     """
+    arrays, width = (points, means, inverse_sigmas, gradient), points.shape[1]
     for i in range(len(points)):
         total = np.float32(0)
         for entry in range(starts[i], starts[i + 1]):
@@ -81,11 +103,17 @@ def add_gradient(
         for entry in range(starts[i], starts[i + 1]):
             k, g = components[entry], odds[entry] / total
             mass[k] += g
-            first, second = g * scales[0, k], g * scales[1, k]
-            for j in range(points.shape[1]):
-                z = (points[i, j] - means[k, j]) * inverse_sigmas[k, j]
-                gradient[0, k, j] += first * z
-                gradient[1, k, j] += second * (z * z - np.float32(1))
+            factors = g * scales[0, k], g * scales[1, k]
+            j = 0
+            while j + 16 <= width:
+                _add_16(arrays, factors, i, k, j)
+                j += 16
+            while j + 4 <= width:
+                _add_4(arrays, factors, i, k, j)
+                j += 4
+            while j < width:
+                _add_1(arrays, factors, i, k, j)
+                j += 1
 
 
 @_kernel

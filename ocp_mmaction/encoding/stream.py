@@ -47,8 +47,12 @@ class FisherStream:
 
     def push(self, trajectories: Trajectories) -> None:
         """Take in any number of trajectories, none ending before one already pushed."""
-        self._check_open()
         check_trajectories("The trajectories", trajectories, self._widths)
+        self.push_checked(trajectories)
+
+    def push_checked(self, trajectories: Trajectories) -> None:
+        """`push`, for trajectories that have passed `check_trajectories`."""
+        self._check_open()
         rows, end_frames = trajectories.rows, trajectories.frame.astype(np.int64)
         if len(rows) == 0:
             return
