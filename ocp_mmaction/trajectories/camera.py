@@ -96,7 +96,7 @@ def _ransac(
         for k in range(4):
             state = state * 48271 % 2147483647
             chosen[k] = state % count
-        if _fit(pairs, chosen, np.int64(4), system, m):
+        if _fit(pairs, chosen, 4, system, m):
             trial, inliers = (m[0], m[1], m[2], m[3], m[4], m[5], m[6], m[7]), 0
             for k in range(count):
                 inliers += _is_inlier(trial, pairs[0, k], pairs[1, k], pairs[2, k], pairs[3, k])

@@ -87,7 +87,7 @@ def _expand(
 ) -> None:
     for level in range(len(levels)):
         top, width, height = levels[level]
-        resample(grey, levels[0, 1], smoothing, np.int64(level), image, width, height, np.int64(1), lines)
+        resample(grey, levels[0, 1], smoothing, level, image, width, height, 1, lines)
         for y in range(height):
             for x in range(0, width, LANES):
                 _moments_down(image, y, height, lines, x)
@@ -237,7 +237,7 @@ def _solve(
                     _clear(draft, y, x)
         else:
             coarser = flow[2 * levels[level + 1, 0] :]
-            resample(coarser, levels[level + 1, 1], growing, level, draft, width, height, np.int64(2), lines)
+            resample(coarser, levels[level + 1, 1], growing, level, draft, width, height, 2, lines)
         for _ in range(_ITERATIONS):
             _refine(first[top:], second[top:], draft, width, height, lines, ring, offsets)
         median_filter(draft, width, height, flow[2 * top :], ring)

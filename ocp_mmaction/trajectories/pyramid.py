@@ -115,7 +115,7 @@ def _resampling(sources: np.ndarray, targets: np.ndarray, blurs: list[np.ndarray
         np.zeros((count, 2), np.int64),
     )
     for level, axis in np.ndindex(count, 2):
-        starts, weights = _band(sources[level, axis], targets[level, axis], blurs[level])
+        starts, weights = _band(int(sources[level, axis]), int(targets[level, axis]), blurs[level])
         table.starts[level, axis, : len(starts)] = starts
         table.weights[level, axis, : len(weights), : len(starts)] = weights
         table.taps[level, axis] = len(weights)

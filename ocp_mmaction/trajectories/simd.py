@@ -22,7 +22,7 @@ _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 
 kernel = njit(nogil=True, cache=True, error_model="numpy")
 # Called only by kernels, which carry it into their own cache entry.
-subroutine = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+subroutine = njit(error_model="numpy")
 
 
 def _arithmetic(on_floats: str, on_integers: str, *, reflected: bool = False) -> Callable[..., "Value"]:
@@ -178,7 +178,7 @@ def vectorised(body: Callable[..., None]) -> Callable[..., None]:
     """
 
     def wrap(context: Any, builder: ir.IRBuilder, kind: types.Type, code: ir.Value) -> Any:
-        if isinstance(kind, types.BaseTuple):
+        if isinstance(kind, types.Tuple | types.UniTuple | types.NamedTuple):
             parts = zip(kind.types, cgutils.unpack_tuple(builder, code), strict=True)
             return [wrap(context, builder, *part) for part in parts]
         if isinstance(kind, types.Array):

@@ -31,7 +31,7 @@ def write_trajectories(
 ) -> None:
     """Save as DenseTrackStab's text (.txt), raw float32 (.bin), or arrays `info` and `desc` (.npz)."""
     if isinstance(chunks, Trajectories):
-        chunks, settings = [chunks], chunks.settings
+        settings, chunks = chunks.settings, [chunks]
     with file_writer(Path(path), settings) as write:
         for chunk in chunks:
             write(chunk)
