@@ -4,26 +4,40 @@ It must be imported before `mmaction.models`. `custom_imports` runs early enough
 testing and `init_recognizer`.
 """
 
+import os
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import IO, Any
 from unittest import mock
 
 import mmaction
 import mmaction.utils.dependency
 import mmengine.dist
+import mmengine.fileio.file_client
+import mmengine.hooks.checkpoint_hook
 import mmengine.runner.runner
 import numpy as np
 import torch
 from mmengine.device import get_device
+from mmengine.hooks import CheckpointHook
 from mmengine.logging import HistoryBuffer
 from mmengine.model import MMDistributedDataParallel
-from mmengine.runner import CheckpointLoader
+from mmengine.runner import CheckpointLoader, save_checkpoint
 
 from ocp_mmaction.errors import InputError
+from ocp_mmaction.files import atomic_path, remove_abandoned
+
+_LAUNCHERS = {
+    "pytorch": ("RANK", "torchrun"),
+    "slurm": ("SLURM_PROCID", "srun"),
+    "mpi": ("OMPI_COMM_WORLD_RANK", "mpirun"),
+}
+_save_and_prune = CheckpointHook._save_checkpoint_with_step
 
 
 def _stand_in_for_drn() -> None:
@@ -91,8 +105,40 @@ def read_checkpoint(filename: str | Path, map_location: Any = "cpu") -> dict[str
     return checkpoint
 
 
+def _save_whole_checkpoint(checkpoint: dict[str, Any], filename: str, **options: Any) -> None:
+    """mmengine writes in place, so a kill or a full disk would leave half a checkpoint."""
+    if "://" in filename:
+        save_checkpoint(checkpoint, filename, **options)
+        return
+    remove_abandoned(Path(filename).parent)
+    with atomic_path(Path(filename)) as partial:
+        save_checkpoint(checkpoint, str(partial), **options)
+
+
+@contextmanager
+def _open_whole(path: str, mode: str) -> Iterator[IO[str]]:
+    """For `last_checkpoint`, which a kill would leave empty, stopping `--resume`."""
+    with atomic_path(Path(path)) as partial, partial.open(mode) as file:
+        yield file
+
+
+def _save_then_prune(hook: CheckpointHook, *args: Any, **kwargs: Any) -> None:
+    """mmengine deletes the oldest checkpoint first, which may be the only one."""
+    outdated: list[str] = []
+    with mock.patch.object(hook.file_backend, "remove", outdated.append):
+        _save_and_prune(hook, *args, **kwargs)
+    for path in outdated:
+        if path != hook.last_ckpt:
+            hook.file_backend.remove(path)
+
+
 def init_dist(launcher: str, **options: Any) -> None:
     """mmengine selects a GPU, and stock configs NCCL, even where there is only a CPU."""
+    if launcher not in _LAUNCHERS:
+        raise InputError(f"There is no launcher {launcher!r}. Choose none, {', '.join(_LAUNCHERS)}.")
+    variable, starter = _LAUNCHERS[launcher]
+    if variable not in os.environ:
+        raise InputError(f"--launcher {launcher} needs {variable} set. Start the command with {starter}.")
     if get_device() != "cpu":
         mmengine.dist.init_dist(launcher, **options)
         return
@@ -109,8 +155,13 @@ class _DistributedDataParallel(MMDistributedDataParallel):
 
 # mmcv-lite announces on every import that it lacks an operator which no recognizer uses.
 warnings.filterwarnings("ignore", "Fail to import ``MultiScaleDeformableAttention``")
+# mmengine's own checkpoint hook uses two classes that it reports as deprecated.
+mmengine.fileio.file_client.print_log = lambda *args, **kwargs: None
 _stand_in_for_drn()
 _turn_off_broken_multimodal_models()
 CheckpointLoader.register_scheme("", read_checkpoint, force=True)
+CheckpointHook._save_checkpoint_with_step = _save_then_prune
+mmengine.hooks.checkpoint_hook.open = _open_whole
+mmengine.runner.runner.save_checkpoint = _save_whole_checkpoint
 mmengine.runner.runner.init_dist = init_dist
 mmengine.runner.runner.MMDistributedDataParallel = _DistributedDataParallel

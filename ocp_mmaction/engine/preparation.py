@@ -54,6 +54,7 @@ def prepare_training(
         width = common_width(clip.path for clip in clips)
         fits = [(Description(train.classes, {"features": width}), []) for train, _ in sets]
     else:
+        preparer.forecast((clip.path for clip in clips), [train.clips for train, _ in sets])
         fits = [_fit_encoder(block, train, preparer) for train, _ in sets]
     _complete(block, clips, [description for description, _ in fits], preparer)
 
@@ -109,7 +110,7 @@ def _complete(
             preparer.bad[path] = error
     if preparer.bad:
         report = f"{len(preparer.bad)} clips cannot be used:" + "".join(
-            f"\n  {e}" for e in preparer.bad.values()
+            f"\n  {e}" for _, e in sorted(preparer.bad.items())
         )
         if not block.skip_bad:
             raise InputError(

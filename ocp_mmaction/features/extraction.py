@@ -43,7 +43,7 @@ class Extracted:
     """What came of a job.
 
     Attributes:
-        streams: `times`, every working frame's time in seconds, and `appearance` and `trajectories` if asked for.
+        streams: `times` (each working frame's, in seconds); `appearance` and `trajectories` if asked for.
         encoded: The `motion` and `global` streams from each of the job's encoders.
         error: Why the video cannot be used, if it cannot.
     """
@@ -55,9 +55,11 @@ class Extracted:
 
 
 def box_file(video: Path, settings: FeatureSettings) -> Path | None:
-    """Where the video's human boxes are, if the settings ask for boxes."""
-    folder = settings.motion and settings.motion.boxes
-    return Path(folder, f"{video.stem}.bb") if folder else None
+    """Where the video's human boxes are, if the settings ask for boxes: by its folder's name, or flat."""
+    if not (folder := settings.motion and settings.motion.boxes):
+        return None
+    nested = Path(folder, video.parent.name, f"{video.stem}.bb")
+    return nested if nested.is_file() else Path(folder, nested.name)
 
 
 class _Worker:
@@ -78,6 +80,9 @@ class _Worker:
             self._extract(threads)
         except InputError as error:
             self.result.error = error
+        except Exception as error:
+            error.add_note(f"This happened while preparing {self._job.path}.")
+            raise
         return self
 
     def is_complete(self) -> bool:
@@ -103,7 +108,7 @@ class _Worker:
         if motion and (job.encoders or job.trajectories):
             encoding = [MotionStream(each, motion.tracks, self._settings.step) for each in job.encoders]
             kept = [pack_trajectories(Trajectories.concatenate([], motion.tracks))]
-            for packed in [np.load(job.tracked[0])] if job.tracked else self._track(frames, threads):
+            for packed in [np.load(job.tracked[0], "r")] if job.tracked else self._track(frames, threads):
                 for stream in encoding:
                     stream.push(packed)
                 if job.trajectories:
@@ -148,6 +153,8 @@ def extract(
     jobs: Sequence[Job], settings: FeatureSettings, model: AppearanceModel | None = None
 ) -> Generator[Extracted, None, None]:
     """Carry out jobs and yield each as it completes. A bad video does not stop the others."""
+    if not jobs:
+        return
     batcher = FrameBatcher(model) if model and any(job.appearance for job in jobs) else None
     stop = threading.Event()
     queued = (_Worker(job, settings, batcher, stop) for job in jobs)

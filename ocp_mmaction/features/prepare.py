@@ -1,11 +1,11 @@
 """Filling the store for a set of videos. Only what is missing or damaged is computed."""
 
-import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing, suppress
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,14 +16,33 @@ from ocp_mmaction.features.extraction import Extracted, Job, box_file, extract
 from ocp_mmaction.features.motion import MotionEncoder, unpack_trajectories
 from ocp_mmaction.features.progress import say, with_progress
 from ocp_mmaction.features.ranks import from_all_ranks, from_first_rank, own_share
+from ocp_mmaction.features.room import estimate_bytes, require_room
 from ocp_mmaction.features.selection import LabelledVideo, choose_fit_videos
 from ocp_mmaction.features.settings import FeatureSettings, MotionSettings
-from ocp_mmaction.features.store import digest_file, digest_values, is_intact, stream_folder, write_entry
+from ocp_mmaction.features.store import (
+    digest_file,
+    digest_values,
+    is_intact,
+    stream_folder,
+    tidy,
+    write_entry,
+    writing,
+)
 from ocp_mmaction.features.threads import map_on_cores
 from ocp_mmaction.trajectories import Trajectories
 from ocp_mmaction.video import probe
 
-_TRAJECTORIES_A_FRAME = 100  # the mean on UCF101
+Answer = TypeVar("Answer")
+
+
+class _Plan(NamedTuple):
+    """A job that is small enough to send between ranks: it names its encoders by their places in a list."""
+
+    job: Job
+    places: list[int]
+
+    def with_encoders(self, encoders: Sequence[MotionEncoder]) -> Job:
+        return replace(self.job, encoders=tuple(encoders[place] for place in self.places))
 
 
 class Preparer:
@@ -51,38 +70,57 @@ class Preparer:
         self.digests: dict[Path, str] = {}
         self.bad: dict[Path, InputError] = {}
         self._track_names: dict[Path, str] = {}
+        self._box_owners: dict[Path, Path] = {}
+        self._lengths: dict[Path, int] = {}
+        self._has_forecast = False
 
     def identify(self, paths: Iterable[Path]) -> list[Path]:
         """Take the digests of new files, and return the files that are not known to be bad."""
-
-        def identify_one(path: Path) -> tuple[Path, tuple[str, str] | InputError]:
-            try:
-                digest, boxes = digest_file(path), box_file(path, self.settings)
-                return path, (digest, digest_values(digest, digest_file(boxes)) if boxes else digest)
-            except InputError as error:
-                return path, error
-
         paths = list(dict.fromkeys(paths))
-        new = [path for path in paths if path not in self.digests and path not in self.bad]
-        for path, found in from_all_ranks(list(map_on_cores(identify_one, own_share(new)))):
-            if isinstance(found, InputError):
-                self.bad[path] = found
-            else:
-                self.digests[path], self._track_names[path] = found
+        for path, names in self._ask(self._names, [path for path in paths if path not in self.digests]):
+            self.digests[path], self._track_names[path] = names
+            if boxes := box_file(path, self.settings):
+                owner = self._box_owners.setdefault(boxes, path)
+                if self.digests[owner] != self.digests[path]:
+                    raise InputError(
+                        f"{boxes} would serve both {owner} and {path}. Give the videos different names, "
+                        "or put the boxes in subfolders named as the videos' folders are."
+                    )
         return [path for path in paths if path not in self.bad]
+
+    def forecast(self, paths: Iterable[Path], trainings: Sequence[Sequence[LabelledVideo]]) -> None:
+        """Say what fitting on each training set and then preparing `paths` will take, or refuse at once."""
+        if (motion := self.settings.motion) is None:
+            return
+        paths = self.identify(paths)
+        choices, stored = self._look_up(trainings, motion)
+        if not all(stored):
+            paths = self._measure(paths)  # videos that do not open change the choice
+            choices, stored = self._look_up(trainings, motion)
+        if all(stored):
+            return
+        tracked = {
+            video.path for chosen, found in zip(choices, stored, strict=True) if not found for video in chosen
+        }
+
+        def size(path: Path) -> int:
+            def lacks(stream: str, encoder: MotionEncoder | None = None) -> bool:
+                return not self._entry(stream, path, encoder).is_file()
+
+            encoders = sum(each is None or lacks("motion", each) for each in stored)
+            trajectories = (motion.keep_trajectories or path in tracked) and lacks("trajectories")
+            return self._bytes(path, bool(self.appearance) and lacks("appearance"), encoders, trajectories)
+
+        self._say_room([size(path) for path in own_share(paths)])
+        self._has_forecast = True
 
     def fit(self, training: Sequence[LabelledVideo]) -> tuple[VideoEncoder, list[LabelledVideo]]:
         """The encoder of a training set, from the store or fitted now, and the videos whose labels it saw."""
         motion = self.settings.motion
         if motion is None:
             return VideoEncoder(self.settings, self.appearance), []
-        self.identify(video.path for video in training)
         while True:
-            usable = [video for video in training if video.path not in self.bad]
-            chosen = choose_fit_videos(usable, self.digests, motion.fit_videos, motion.seed)
-            if not chosen:
-                raise InputError(f"No training video can be used. {next(iter(self.bad.values()), '')}")
-            fitted = from_first_rank(partial(self._stored_encoder, chosen, motion))
+            [chosen], [fitted] = self._look_up([training], motion)
             if fitted is None:
                 self._fill([video.path for video in chosen], (), keep_trajectories=True)
                 if any(video.path in self.bad for video in chosen):
@@ -99,6 +137,49 @@ class Preparer:
         """Where a video's `appearance`, `motion` and `global` streams are, as far as it has them."""
         names = ["appearance"] * bool(self.appearance) + ["motion", "global"] * bool(encoder.motion)
         return {name: self._entry(name, path, encoder.motion) for name in names}
+
+    def _ask(self, question: Callable[[Path], Answer], paths: Sequence[Path]) -> list[tuple[Path, Answer]]:
+        """The answer for each usable file, in order, from all cores and ranks. A failure makes a file bad."""
+
+        def attempt(path: Path) -> tuple[Path, Answer | InputError]:
+            try:
+                return path, question(path)
+            except InputError as error:
+                return path, error
+
+        paths = [path for path in paths if path not in self.bad]
+        found = dict(from_all_ranks(list(map_on_cores(attempt, own_share(paths)))))
+        answers = []
+        for path in paths:
+            if isinstance(answer := found[path], InputError):
+                self.bad[path] = answer
+            else:
+                answers.append((path, answer))
+        return answers
+
+    def _names(self, path: Path) -> tuple[str, str]:
+        """The name of a video's appearance, and of its other entries, which depend on its boxes too."""
+        digest, boxes = digest_file(path), box_file(path, self.settings)
+        return digest, digest_values(digest, digest_file(boxes)) if boxes else digest
+
+    def _measure(self, paths: Sequence[Path]) -> list[Path]:
+        """Read new videos' lengths from their headers, and return the videos that open."""
+        new = [path for path in paths if path not in self._lengths]
+        self._lengths.update(self._ask(partial(probe, settings=self.settings.video), new))
+        return [path for path in paths if path not in self.bad]
+
+    def _look_up(
+        self, trainings: Sequence[Sequence[LabelledVideo]], motion: MotionSettings
+    ) -> tuple[list[list[LabelledVideo]], list[MotionEncoder | None]]:
+        """For each training set, the videos to fit on, and their encoder if the store has it."""
+        choices = []
+        for training in trainings:
+            if not self.identify(video.path for video in training):
+                reasons = "".join(f"\n  {error}" for error in self.bad.values())
+                raise InputError(f"No training video can be used:{reasons}")
+            usable = [video for video in training if video.path not in self.bad]
+            choices.append(choose_fit_videos(usable, self.digests, motion.fit_videos, motion.seed))
+        return choices, [from_first_rank(partial(self._stored_encoder, chosen, motion)) for chosen in choices]
 
     def _entry(self, stream: str, path: Path, encoder: MotionEncoder | None = None) -> Path:
         """Where a stream is kept. Its key holds all that it depends on and nothing else."""
@@ -137,9 +218,8 @@ class Preparer:
         say(f"Fitting the motion encoder on {len(videos)} training videos")
         readers = [partial(read, video.path) for video in videos]
         fitted = MotionEncoder.fit(readers, [video.label for video in videos], motion, self.settings.step)
-        VideoEncoder(replace(self.settings, appearance=None), None, fitted).save(
-            self._encoder_file(videos, motion)
-        )
+        with writing(file := self._encoder_file(videos, motion)):
+            VideoEncoder(replace(self.settings, appearance=None), None, fitted).save(file)
         return fitted
 
     def _fill(
@@ -150,13 +230,22 @@ class Preparer:
         copies: dict[str, list[Path]] = {}
         for path in paths:
             copies.setdefault(self._track_names[path], []).append(path)
-        distinct = own_share([same[0] for same in copies.values()])
-        planned = map_on_cores(lambda path: self._plan(path, encoders, keep_trajectories), distinct)
-        jobs = self._check_room([job for job in planned if job])
+        planned = self._ask(
+            partial(self._plan, encoders=encoders, keep_trajectories=keep_trajectories),
+            [same[0] for same in copies.values()],
+        )
+        wanted = {path: work for path, work in planned if work}
+        # Longest first, so that the cores and the ranks finish together.
+        order = own_share(sorted(self._measure(list(wanted)), key=lambda path: -self._lengths[path]))
+        jobs = [wanted[path].with_encoders(encoders) for path in order]
+        self._say_room([self._bytes(j.path, j.appearance, len(j.encoders), j.trajectories) for j in jobs])
+        if jobs:
+            tidy(self.store)
+        lengths = [self._lengths[path] for path in order]
         with closing(extract(jobs, self.settings, self.appearance)) as finished:
-            for done in with_progress(finished, len(jobs), "Preparing videos"):
-                if done.error:
-                    self.bad[done.job.path] = done.error
+            for done in with_progress(finished, len(jobs), "Preparing videos", work=lengths):
+                if error := done.error or self._change(done.job.path):
+                    self.bad[done.job.path] = error
                 else:
                     self._keep(done)
         self.bad.update(from_all_ranks(list(self.bad.items())))
@@ -164,54 +253,41 @@ class Preparer:
             if first in self.bad:
                 self.bad |= {path: InputError(f"{path} is a copy of {self.bad[first]}") for path in others}
 
-    def _plan(self, path: Path, encoders: Sequence[MotionEncoder], keep_trajectories: bool) -> Job | None:
-        """The job that completes a video's entries, if any is missing."""
+    def _plan(self, path: Path, encoders: Sequence[MotionEncoder], keep_trajectories: bool) -> _Plan | None:
+        """What completes a video's entries, if any is missing."""
 
         def has(*streams: str, encoder: MotionEncoder | None = None) -> bool:
             return all(is_intact(self._entry(stream, path, encoder)) for stream in streams)
 
         appearance = self.appearance is not None and not has("appearance")
-        missing = tuple(each for each in encoders if not has("motion", "global", encoder=each))
+        missing = [place for place, each in enumerate(encoders) if not has("motion", "global", encoder=each)]
         wants_tracks = bool(missing) or (keep_trajectories and not encoders)
         if wants_tracks and has("trajectories", "times"):
             tracked = (self._entry("trajectories", path), self._entry("times", path))
-            return Job(path, appearance, False, missing, tracked) if appearance or missing else None
+            return _Plan(Job(path, appearance, tracked=tracked), missing) if appearance or missing else None
         if appearance or wants_tracks:
-            return Job(path, appearance, wants_tracks and keep_trajectories, missing)
+            return _Plan(Job(path, appearance, wants_tracks and keep_trajectories), missing)
         return None
 
-    def _check_room(self, jobs: Sequence[Job]) -> list[Job]:
-        """Say what the jobs will add to the store, refuse if it does not fit, and return those that open."""
+    def _bytes(self, path: Path, appearance: bool, encoders: int, trajectories: bool) -> int:
+        return estimate_bytes(
+            self.settings,
+            self._lengths[path],
+            appearance_width=self.appearance.width if self.appearance and appearance else 0,
+            encoders=encoders,
+            trajectories=trajectories,
+        )
 
-        def count_frames(job: Job) -> int | InputError:
-            try:
-                return probe(job.path, self.settings.video)
-            except InputError as error:
-                return error
-
-        sizes = {}
-        for job, frames in zip(jobs, list(map_on_cores(count_frames, jobs)), strict=True):
-            if isinstance(frames, InputError):
-                self.bad[job.path] = frames
-            else:
-                sizes[job] = self._estimate_bytes(job, frames)
-        if everyone := from_all_ranks(list(sizes.values())):
-            self.store.mkdir(parents=True, exist_ok=True)
-            needed, free = sum(everyone) / 1e9, shutil.disk_usage(self.store).free / 1e9
-            summary = f"{len(everyone)} videos need about {needed:.2f} GB in {self.store}, which has {free:.1f} GB free"
-            if needed > free:
-                raise InputError(f"{summary}. Make room, or move the store with data.store.")
+    def _say_room(self, sizes: Sequence[int]) -> None:
+        if (summary := require_room(self.store, sizes)) and not self._has_forecast:
             say(summary)
-        return list(sizes)
 
-    def _estimate_bytes(self, job: Job, frames: int) -> int:
-        steps = -(-frames // self.settings.step)
-        values = sum(steps * each.reduction.n_components_ + each.fisher.global_width for each in job.encoders)
-        if job.appearance and self.appearance:
-            values += steps * self.appearance.width
-        if job.trajectories and self.settings.motion:
-            values += frames * _TRAJECTORIES_A_FRAME * self.settings.motion.tracks.width
-        return 2 * values
+    def _change(self, path: Path) -> InputError | None:
+        """Hours may pass between naming a video and decoding it. New bytes must not get the old name."""
+        with suppress(InputError):
+            if self._names(path) == (self.digests[path], self._track_names[path]):
+                return None
+        return InputError(f"{path} changed while it was being prepared. Run the same command again.")
 
     def _keep(self, done: Extracted) -> None:
         job = done.job

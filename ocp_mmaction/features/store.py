@@ -9,17 +9,20 @@ import hashlib
 import io
 import json
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
 from ocp_mmaction.errors import InputError
-from ocp_mmaction.files import atomic_path
+from ocp_mmaction.files import atomic_path, remove_abandoned
 from ocp_mmaction.video import visible_entries
 
 FORMAT_VERSION = 1
 _DIGEST_LENGTH = 32  # hexadecimal digits
+_BLOCK = 2**20  # bytes read at a time
 
 
 def _digest(parts: Iterable[bytes | np.ndarray]) -> str:
@@ -57,18 +60,27 @@ def stream_folder(root: Path, stream: str, key: str) -> Path:
     return root / f"v{FORMAT_VERSION}" / f"{stream}-{key}"
 
 
-def _checksum(content: memoryview) -> bytes:
-    return zlib.crc32(content).to_bytes(4, "little")
+def tidy(root: Path) -> None:
+    """Delete what killed jobs left half written in the store at `root`."""
+    version = root / f"v{FORMAT_VERSION}"
+    for folder in (version, *version.glob("*/")):
+        remove_abandoned(folder)
 
 
-def write_entry(path: Path, array: np.ndarray) -> None:
-    """Write an entry whole or not at all."""
-    content = io.BytesIO()
-    np.save(content, array, allow_pickle=False)
-    content.write(_checksum(content.getbuffer()))
+def _checksum(file: BinaryIO, size: int) -> bytes:
+    """The CRC-32 of a file's first `size` bytes."""
+    file.seek(0)
+    crc = 0
+    for start in range(0, size, _BLOCK):
+        crc = zlib.crc32(file.read(min(_BLOCK, size - start)), crc)
+    return crc.to_bytes(4, "little")
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Report a failure to write a file of the store, such as a full disk, with its remedy."""
     try:
-        with atomic_path(path) as partial:
-            partial.write_bytes(content.getbuffer())
+        yield
     except OSError as error:
         raise InputError(
             f"Cannot write {path}: {error.strerror}. Make room, or move the store with data.store, "
@@ -76,9 +88,19 @@ def write_entry(path: Path, array: np.ndarray) -> None:
         ) from error
 
 
+def write_entry(path: Path, array: np.ndarray) -> None:
+    """Write an entry whole or not at all."""
+    content = io.BytesIO()
+    np.save(content, array, allow_pickle=False)
+    content.write(_checksum(content, content.tell()))
+    with writing(path), atomic_path(path) as partial:
+        partial.write_bytes(content.getbuffer())
+
+
 def is_intact(path: Path) -> bool:
     """Whether an entry exists and holds what was written."""
     if not path.is_file():
         return False
-    content = memoryview(path.read_bytes())
-    return len(content) > 4 and _checksum(content[:-4]) == content[-4:]
+    with path.open("rb") as file:
+        size = file.seek(0, 2) - 4
+        return size > 0 and _checksum(file, size) == file.read()

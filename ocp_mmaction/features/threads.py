@@ -18,8 +18,10 @@ Result = TypeVar("Result")
 
 def share_of_cores() -> int:
     """The cores that this process should use: all, or its share where several ranks run on one machine."""
-    ranks = int(os.environ.get("LOCAL_WORLD_SIZE", "1"))  # Slurm binds each rank to its cores instead
-    return max(1, joblib.cpu_count() // ranks)
+    cores = joblib.cpu_count()
+    # Not every Slurm cluster binds a task to the cores that it was given.
+    cores = min(cores, int(os.environ.get("SLURM_CPUS_PER_TASK", cores)))
+    return max(1, cores // int(os.environ.get("LOCAL_WORLD_SIZE", "1")))
 
 
 @contextmanager
@@ -42,6 +44,8 @@ def worker_pool(jobs: int) -> Iterator[tuple[ThreadPoolExecutor, int]]:
 
 def map_on_cores(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
     """`map` over all cores, which runs only a few items ahead of its consumer."""
+    if not items:  # setting up a pool scans every loaded library
+        return
     running: deque[Future[Result]] = deque()
     with worker_pool(len(items)) as (pool, _):
         ahead = 4 * share_of_cores()

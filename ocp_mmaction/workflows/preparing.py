@@ -1,8 +1,10 @@
 """Preparing a config's features ahead of training."""
 
+import os
 from collections.abc import Sequence
 
 from mmengine.config import Config
+from torch import distributed
 
 from ocp_mmaction.compat import init_dist
 from ocp_mmaction.engine.data_block import DataBlock
@@ -11,14 +13,20 @@ from ocp_mmaction.errors import InputError
 from ocp_mmaction.features.progress import say
 
 
-def prepare_config(config: Config, splits: Sequence[int] = (), launcher: str = "none") -> None:
-    """Fill the store for the config's split, or for those given, on one process or under a launcher."""
+def prepare_config(config: Config, splits: Sequence[int] = (), launcher: str | None = None) -> None:
+    """Fill the store for the config's split, or for those given, on one process or under a launcher.
+
+    By default the launcher is "pytorch" under torchrun, where each rank would otherwise do all the work.
+    """
     if "data" not in config:
         raise InputError(f"{config.filename} has no `data` block, so it has no features to prepare.")
-    if launcher not in ("none", "pytorch", "slurm", "mpi"):
-        raise InputError(f"There is no launcher {launcher!r}. Choose none, pytorch, slurm or mpi.")
     block = DataBlock.from_dict(config.data)
+    launcher = launcher or ("pytorch" if "TORCHELASTIC_RUN_ID" in os.environ else "none")
     if launcher != "none":
         init_dist(launcher, **config.get("env_cfg", {}).get("dist_cfg", {}))
-    prepare_training(block, splits)
-    say(f"The features are ready in {block.store}")
+    try:
+        prepare_training(block, splits)
+        say(f"The features are ready in {block.store}")
+    finally:
+        if launcher != "none":
+            distributed.destroy_process_group()

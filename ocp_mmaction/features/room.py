@@ -1,0 +1,43 @@
+"""How much disk a job will take, and whether it is there."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from ocp_mmaction.errors import InputError
+from ocp_mmaction.features.ranks import from_all_ranks, from_first_rank
+from ocp_mmaction.features.settings import FeatureSettings
+
+_TRAJECTORIES_A_FRAME = 100  # the mean on UCF101
+
+
+def estimate_bytes(
+    settings: FeatureSettings, frames: int, *, appearance_width: int, encoders: int, trajectories: bool
+) -> int:
+    """What a video adds to the store: appearance, motion under so many encoders, and trajectories."""
+    steps = -(-frames // settings.step)
+    values = steps * appearance_width
+    if motion := settings.motion:
+        values += encoders * (steps * motion.channels + motion.gaussians * motion.tracks.width)
+        values += trajectories * frames * _TRAJECTORIES_A_FRAME * motion.tracks.width
+    return 2 * values
+
+
+def require_room(store: Path, sizes: Sequence[int]) -> str | None:
+    """Refuse unless the videos of all ranks, of these sizes, fit. Returns a line that says what they need."""
+    everyone = from_all_ranks(list(sizes))
+    if not everyone:
+        return None
+    needed, free = sum(everyone), from_first_rank(lambda: _free_bytes(store))
+    summary = f"{len(everyone)} videos need about {needed / 1e9:.2f} GB; {store} has {free / 1e9:.2f} GB free"
+    if needed > free:
+        raise InputError(f"{summary}. Make room, or move the store with data.store.")
+    return summary
+
+
+def _free_bytes(store: Path) -> int:
+    try:
+        store.mkdir(parents=True, exist_ok=True)
+        return shutil.disk_usage(store).free
+    except OSError as error:
+        raise InputError(f"Cannot make {store}: {error.strerror}. Move the store with data.store.") from error
