@@ -5,9 +5,11 @@ BIN := .venv/bin
 
 install: .venv/installed
 
-# mmaction2 brings an OpenCV that needs libGL. The headless build goes in last, over it.
+# mmaction2 goes in first, alone, since its decord has no wheel for Arm.
+# It brings an OpenCV that needs libGL. The headless build goes in last, over it.
 .venv/installed: pyproject.toml setup.py
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --no-deps mmaction2==1.2.0
 	$(BIN)/python -m pip install -e ".[dev]"
 	$(BIN)/python -m pip install --force-reinstall --no-deps opencv-contrib-python-headless
 	touch $@
