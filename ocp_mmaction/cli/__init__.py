@@ -5,9 +5,11 @@ import sys
 import typer
 
 from ocp_mmaction.cli.demo import demo
+from ocp_mmaction.cli.predict import predict
 from ocp_mmaction.cli.prepare import prepare
+from ocp_mmaction.cli.train import train
 from ocp_mmaction.cli.trajectories import trajectories
-from ocp_mmaction.errors import InputError
+from ocp_mmaction.errors import InputError, explain_import_error
 
 app = typer.Typer(
     help="Order-aware convolutional pooling: from videos to an action classifier.",
@@ -16,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, prepare, trajectories):
+for command in (demo, train, predict, prepare, trajectories):
     app.command(no_args_is_help=command is not demo)(command)
 
 
@@ -26,3 +28,5 @@ def main() -> None:
         app()
     except (InputError, OSError) as error:
         sys.exit(f"Error: {error}")
+    except ImportError as error:
+        sys.exit(f"Error: {explain_import_error(error)}")

@@ -67,7 +67,7 @@ class FeatureRunner(Runner):
     def train(self) -> nn.Module:
         """Prepare, then train. A trained model in the work_dir is never overwritten unasked."""
         start = self._load_from or (find_latest_checkpoint(self.work_dir) if self._resume else None)
-        if not self._resume and not self.cfg.get("overwrite") and any(Path(self.work_dir).glob("*.pth")):
+        if not self._resume and not self.cfg.get("overwrite") and any(Path(self.work_dir).glob("[!.]*.pth")):
             raise InputError(
                 f"{self.work_dir} holds a trained model. Go on from it with --resume, choose another "
                 "--work-dir, or replace it with --cfg-options overwrite=True."
