@@ -108,7 +108,7 @@ def main() -> None:
     parser.add_argument(
         "--agree-on", type=Path, nargs="*", default=[], help="clips to try boxes and flags on"
     )
-    parser.add_argument("--frames", type=int, default=60, help="of each clip; 0 for all (default: 60)")
+    parser.add_argument("--frames", type=int, default=80, help="of each clip; 0 for all (default: 80)")
     arguments = parser.parse_args()
     originals = {"txt": arguments.original.resolve()}
     if arguments.binary_original:

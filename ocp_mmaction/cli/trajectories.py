@@ -1,7 +1,9 @@
 """`ocp trajectories`: improved dense trajectories, with DenseTrackStab's flags and columns."""
 
+import gc
 import sys
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -19,6 +21,17 @@ class Format(StrEnum):
 
 def _flag(short: str, long: str, text: str) -> Any:
     return typer.Option(short, long, help=text, rich_help_panel="DenseTrackStab's flags")
+
+
+@contextmanager
+def _starting_up() -> Iterator[None]:
+    """Hide what the block loads from the garbage collector, whose passes over it are a third of start-up."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def trajectories(
@@ -53,13 +66,17 @@ def trajectories(
     ] = None,
 ) -> None:
     """Extract improved dense trajectories, as DenseTrackStab does."""
-    from ocp_mmaction.trajectories import TrackSettings
-    from ocp_mmaction.trajectories.jobs import Extraction, plan_jobs
-    from ocp_mmaction.trajectories.writing import stream_writer
+    with _starting_up():
+        from ocp_mmaction.trajectories import TrackSettings
+        from ocp_mmaction.trajectories.jobs import Extraction, plan_jobs
+        from ocp_mmaction.trajectories.writing import stream_writer
 
-    settings = TrackSettings(length, stride, patch, spatial_cells, temporal_cells, levels, reseed, stabilize)
-    extraction = Extraction(settings, start, end)
-    planned = plan_jobs(videos, boxes, output, draw, file_format)
+        settings = TrackSettings(
+            length, stride, patch, spatial_cells, temporal_cells, levels, reseed, stabilize
+        )
+        extraction = Extraction(settings, start, end)
+        planned = plan_jobs(videos, boxes, output, draw, file_format)
+        extraction.load_kernels()
     if output is None and len(planned) == 1:
         on_screen = sys.stdout.isatty()
         if file_format == Format.npz or (file_format == Format.bin and on_screen):

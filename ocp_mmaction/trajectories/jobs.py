@@ -9,12 +9,14 @@ from pathlib import Path
 from threading import Event
 
 import joblib
+import numpy as np
 
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.trajectories.drawing import draw_trajectories
 from ocp_mmaction.trajectories.extraction import Clip, check_range
 from ocp_mmaction.trajectories.rows import Trajectories
 from ocp_mmaction.trajectories.settings import TrackSettings
+from ocp_mmaction.trajectories.tracking import track
 from ocp_mmaction.trajectories.writing import FORMATS, Writer, file_writer, format_of
 from ocp_mmaction.video import VIDEO_SUFFIXES, find_videos, is_frame_folder, write_video
 
@@ -43,6 +45,11 @@ class Extraction:
 
     def __post_init__(self) -> None:
         check_range(self.start, self.end)
+
+    def load_kernels(self) -> None:
+        """Pay now for what the first video would otherwise wait for."""
+        side = self.settings.patch
+        deque(track(np.zeros((2, side, side, 3), np.uint8), self.settings), maxlen=0)
 
     def run(
         self, job: Job, threads: int | None, stream: Writer | None = None, cancelled: Event | None = None
