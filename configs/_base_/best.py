@@ -1,6 +1,7 @@
-# The most accurate recipe with frozen features.
+# The most accurate recipe with frozen features. Beyond the paper: DINOv2 with a grid of its patch tokens, and
+# motion only through the global Fisher vector, whose fusion is fitted.
 _base_ = ["paper.py"]
 
-data = dict(appearance=dict(model="vit_base_patch14_dinov2.lvd142m"), streams=["appearance"])
-model = dict(fusion=dict(type="GlobalFisherFusion"))
+data = dict(step=4, appearance=dict(model="vit_base_patch14_dinov2.lvd142m", grid=3), streams=["appearance"])
+model = dict(cls_head=dict(interval=4), fusion=dict(type="GlobalFisherFusion", cost=100))
 train_cfg = dict(max_epochs=5)

@@ -16,7 +16,7 @@ model = dict(
 
 train_cfg = dict(type="EpochBasedTrainLoop", max_epochs=25)
 optim_wrapper = dict(
-    optimizer=dict(type="SGD", lr=0.001, momentum=0.9, weight_decay=5e-4, fused=True),
+    optimizer=dict(type="SGD", lr=0.01, momentum=0.9, weight_decay=5e-4, fused=True),
     # The scales are fixed before training, so shrinking the filters would only shift the classifier's input.
     paramwise_cfg=dict(custom_keys={"filters": dict(decay_mult=0.0)}),
 )

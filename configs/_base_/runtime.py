@@ -3,7 +3,7 @@ custom_imports = dict(imports=["ocp_mmaction"])
 default_scope = "mmaction"
 runner_type = "FeatureRunner"
 
-# The runner fills the datasets from the `data` block. Features are memory-mapped, so workers would only add a copy.
+# The runner fills the datasets from the `data` block. Workers would only add a copy to memory maps.
 train_dataloader = dict(
     batch_size=32,
     num_workers=0,
@@ -20,7 +20,7 @@ test_dataloader = dict(
 test_pipeline = [dict(type="LoadFeatureSequence"), dict(type="PackFeatureInputs")]
 test_evaluator = dict(type="AccMetric")
 test_cfg = dict(type="TestLoop")
-# There is no validation loop: the benchmarks have no validation list, and test videos must not choose the epoch.
+# No validation loop: the benchmarks have no validation list, and test videos must not choose the epoch.
 
 default_hooks = dict(
     logger=dict(type="LoggerHook", interval=100, ignore_last=False),

@@ -3,7 +3,7 @@
 import ocp_mmaction.compat  # noqa: F401
 from ocp_mmaction.datasets.dataset import FeatureSequenceDataset
 from ocp_mmaction.datasets.extracting import EncodeFisherVectors, ExtractAppearance, ExtractTrajectories
-from ocp_mmaction.datasets.loading import LoadFeatureSequence, PackFeatureInputs
+from ocp_mmaction.datasets.loading import LoadFeatureSequence, PackFeatureInputs, ShuffleFrames
 
 __all__ = [
     "EncodeFisherVectors",
@@ -12,4 +12,5 @@ __all__ = [
     "FeatureSequenceDataset",
     "LoadFeatureSequence",
     "PackFeatureInputs",
+    "ShuffleFrames",
 ]

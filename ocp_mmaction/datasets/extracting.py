@@ -29,7 +29,7 @@ def load_encoder(path: str | Path) -> VideoEncoder:
 
 
 class _VideoTransform(BaseTransform):
-    """Takes its settings from `encoder`, a checkpoint or encoder file, or else as in a config's `data` block."""
+    """Takes its settings from `encoder`, a checkpoint or encoder file, or as a `data` block gives them."""
 
     stream: str
 

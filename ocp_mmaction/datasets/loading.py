@@ -3,6 +3,7 @@
 Between transforms, `results["streams"]` maps each stream's name to its array.
 """
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,23 @@ class LoadFeatureSequence(BaseTransform):
             streams |= {name: np.load(path, mmap_mode="r") for name, path in results["entries"].items()}
         elif is_feature_file(source_of(results)):
             streams["features"] = read_features(source_of(results), results.get("channels"))
+        return results
+
+
+@TRANSFORMS.register_module()
+class ShuffleFrames(BaseTransform):
+    """Put a clip's steps in a random order, the same one every time, to measure what order is worth.
+
+    Required keys: `filename`, `streams`. Modified keys: `streams`.
+    """
+
+    def transform(self, results: dict[str, Any]) -> dict[str, Any]:
+        """Shuffle all sequences alike."""
+        seed = list(Path(source_of(results)).name.encode())
+        results["streams"] = {
+            name: array[np.random.default_rng(seed).permutation(len(array))] if array.ndim == 2 else array
+            for name, array in results["streams"].items()
+        }
         return results
 
 

@@ -113,6 +113,7 @@ def require_same_classes(labelled: LabelledSet, classes: Sequence[str]) -> None:
     """Refuse a set whose labels mean something else than a trained model's."""
     if labelled.classes != tuple(classes):
         raise InputError(
-            f"The checkpoint has {len(classes)} classes ({', '.join(classes[:3])}, ...), which are not the data's "
-            f"{len(labelled.classes)} ({', '.join(labelled.classes[:3])}, ...). Use the config that it was trained with."
+            f"The checkpoint has {len(classes)} classes ({', '.join(classes[:3])}, ...), but the data has "
+            f"{len(labelled.classes)} ({', '.join(labelled.classes[:3])}, ...). "
+            "Use the config that it was trained with."
         )

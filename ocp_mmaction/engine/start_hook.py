@@ -24,7 +24,7 @@ class FitStartHook(Hook):
     """Fits what comes from the training data directly. A model that has it already is left alone.
 
     Args:
-        max_videos: Most videos to fit on, taken evenly from the classes. Their pooled vectors are held in memory.
+        max_videos: Most videos to fit on, evenly from the classes. Their pooled vectors are held in memory.
     """
 
     def __init__(self, max_videos: int = 10_000) -> None:

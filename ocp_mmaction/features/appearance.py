@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional as F
+from torch.overrides import TorchFunctionMode
 
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.features.settings import AppearanceSettings
@@ -22,6 +24,17 @@ def _has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+class _NoRandomStart(TorchFunctionMode):
+    """Skips drawing weights that are about to be replaced. It takes seconds, and moves the seed of training."""
+
+    _DRAWS = frozenset({"uniform_", "normal_", "kaiming_uniform_"})
+
+    def __torch_function__(self, func: Any, types: Any, args: tuple = (), kwargs: dict | None = None) -> Any:
+        if getattr(func, "__name__", "") in self._DRAWS:
+            return args[0] if args else (kwargs or {})["tensor"]
+        return func(*args, **(kwargs or {}))
 
 
 def _load_network(settings: AppearanceSettings) -> nn.Module:
@@ -38,8 +51,7 @@ def _load_network(settings: AppearanceSettings) -> nn.Module:
             raise InputError(f"{settings.weights}: no such weights file. Correct data.appearance.weights.")
         options["pretrained_cfg_overlay"] = {"file": settings.weights, "custom_load": False}
     try:
-        # timm draws a random start first, which must not move the random numbers of training.
-        with torch.random.fork_rng(devices=[]):
+        with _NoRandomStart():
             return timm.create_model(name, pretrained=True, num_classes=0, **options).eval()
     except Exception as error:  # the hub client, safetensors and torch each have their own
         raise InputError(
@@ -78,7 +90,8 @@ class AppearanceModel:
         if self._digest not in (None, digest):
             raise InputError(
                 f"The weights of {self.settings.model} in {self.settings.weights or 'the model hub'} are not "
-                "those that the model was trained with. Set data.appearance.weights (--weights for `ocp`) to those."
+                "those that the model was trained with. "
+                "Set data.appearance.weights (--weights for `ocp`) to a file of those."
             )
         self._digest = digest
         if self.device.type == "cpu" and self.dtype == torch.bfloat16:
@@ -122,7 +135,7 @@ class AppearanceModel:
         return F.normalize(features).half().cpu().numpy()
 
     def _as_image(self, maps: torch.Tensor) -> torch.Tensor:
-        """The last feature map, whichever way the network lays it out, as `(batch, channels, rows, columns)`."""
+        """The last feature map, however it is laid out, as `(batch, channels, rows, columns)`."""
         if maps.ndim == 3:
             patches = maps[:, getattr(self.network, "num_prefix_tokens", 0) :]
             return patches.mT.unflatten(2, (round(patches.shape[1] ** 0.5), -1))

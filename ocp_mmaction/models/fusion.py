@@ -46,18 +46,21 @@ class GlobalFisherFusion(nn.Module):
         num_classes: The number of classes.
         in_channels: The width of the global vector.
         cost: The SVM's C.
+        mix: The weights of the head's scores and of the margins, in place of fitted ones.
     """
 
     weight: Tensor
     bias: Tensor
     mix: Tensor
 
-    def __init__(self, num_classes: int, in_channels: int, cost: float = 100.0) -> None:
+    def __init__(
+        self, num_classes: int, in_channels: int, cost: float = 100.0, mix: tuple[float, float] | None = None
+    ) -> None:
         super().__init__()
-        self.cost = cost
+        self.cost, self._fits_mix = cost, mix is None
         self.register_buffer("weight", torch.zeros(num_classes, in_channels))
         self.register_buffer("bias", torch.zeros(num_classes))
-        self.register_buffer("mix", torch.tensor([1.0, 0.0]))  # of the head's scores and the margins
+        self.register_buffer("mix", torch.tensor(mix or (1, 0), dtype=torch.float32))
 
     def margins(self, vectors: Tensor) -> Tensor:
         """The SVM's own scores, `(batch, classes)`."""
@@ -68,7 +71,7 @@ class GlobalFisherFusion(nn.Module):
         return self.mix[0] * scores + self.mix[1] * self.margins(vectors)
 
     def fit(self, vectors: Tensor, examples: Examples, head_scores: Tensor) -> Tensor:
-        """Fit on training videos. Takes the head's held-out scores for `examples.search_rows()`, and fuses them."""
+        """Fit on training videos, and fuse the head's held-out scores for `examples.search_rows()`."""
         vectors = vectors.float()
         gram = vectors @ vectors.T
         dual, bias = one_against_rest(gram, examples, self.cost)
@@ -84,5 +87,6 @@ class GlobalFisherFusion(nn.Module):
             median=torch.tensor([0.7, 2.5]),
             spread=torch.tensor([0.5, 0.5]),
         )
-        self.mix.copy_(mix)
-        return both @ mix
+        if self._fits_mix:
+            self.mix.copy_(mix)
+        return both @ self.mix.cpu().double()

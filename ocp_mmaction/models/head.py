@@ -65,7 +65,7 @@ class PoolingHead(BaseHead):
         """See a sample of training frames, `(frames, channels)`, before anything is pooled."""
 
     def fit_start(self, pooled: Tensor, examples: Examples) -> Tensor:
-        """Fix the scaling and start the classifier from the training videos' pooled vectors, which are used up.
+        """Fix the scaling and start the classifier from training videos' pooled vectors, overwriting them.
 
         Returns:
             Held-out scores of the videos in `examples.search_rows()`.

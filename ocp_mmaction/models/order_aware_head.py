@@ -10,9 +10,8 @@ from torch import Tensor
 from ocp_mmaction.models.backbone_input import BackboneHead
 from ocp_mmaction.pooling import OrderAwarePooling, locate_maxima, order_aware_pool
 
-# Filters must learn far more slowly than the classifier, or they overfit. Responses are rescaled anyway,
-# so starting the filters this many times larger slows them by its square, under any optimiser settings.
-_FILTER_SIZE = 10.0
+# Levels start this many root mean squares above zero, so that ReLU keeps those of negative features too.
+_LEVEL_BIAS = 4.0
 
 
 def _kind_of_filter(index: int) -> int:
@@ -51,8 +50,9 @@ class OrderAwareConvHead(BackboneHead):
         **kwargs: Any,
     ) -> None:
         pooling = OrderAwarePooling(in_channels, num_filters, interval, stride, pyramid)
-        pooling.filters.weight.data *= _FILTER_SIZE
         filters = [_kind_of_filter(index) for index in range(num_filters)]
+        biases = torch.tensor([_LEVEL_BIAS * (kind == 0) for kind in filters])
+        pooling.filters.get_parameter("bias").data.copy_(biases.repeat(in_channels))
         changes = max(filters)
         # Levels carry half of the variance, and all changes together the other half.
         filter_shares = [1.0] + [1 / max(1, changes)] * changes
@@ -70,7 +70,7 @@ class OrderAwareConvHead(BackboneHead):
             ),
             **kwargs,
         )
-        # Biases are learned in units of the features' size. In plain units, one step would swamp small features.
+        # Biases are learned in units of the features' size, or one step would swamp small features.
         self.register_buffer("bias_unit", torch.ones(in_channels * num_filters))
 
     def observe(self, frames: Tensor) -> None:

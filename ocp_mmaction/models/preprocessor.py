@@ -68,14 +68,14 @@ class FeatureDataPreprocessor(BaseDataPreprocessor):
         widths = [part.shape[1] for part in parts]
         if sum(widths) != self.channels:
             raise InputError(
-                f"{name} has {' + '.join(map(str, widths)) or 0} channels, but the model takes {self.channels}. "
-                "Give it the features that it was built for, or set the head's in_channels."
+                f"{name} has {' + '.join(map(str, widths)) or 0} channels, but the model takes "
+                f"{self.channels}. Give it the features that it was built for, or set the head's in_channels."
             )
         if len({len(part) for part in parts}) > 1:
             raise InputError(f"{name} has streams of different lengths. Extract them with the same step.")
 
     def _allocate(self, shape: torch.Size, dtype: torch.dtype, reuse: bool) -> Tensor:
-        """A training step is over before the next batch is made, so it can spare the page faults of new memory."""
+        """A training step ends before the next batch is made, so it can spare new memory's page faults."""
         if not reuse:
             return torch.empty(shape, dtype=dtype)
         if self._memory.dtype != dtype or len(self._memory) < shape.numel():

@@ -169,9 +169,7 @@ class FeatureRecognizer(BaseModel):
     def encode(self, path: str | Path) -> dict[str, np.ndarray]:
         """The streams of a raw video that this model reads."""
         if not (self.description and self.description.encoder):
-            raise InputError(
-                f"{path} is no feature file, and the model has no encoder for videos. Give features."
-            )
+            raise InputError(f"{path} is no feature file, and the model was trained on those. Give one.")
         streams = self.description.encoder(path)
         return {name: streams[name] for name in self.stream_names}
 

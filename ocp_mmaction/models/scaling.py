@@ -61,12 +61,13 @@ class ResponseScaling(nn.Module):
     def _follow(self, pooled: Tensor) -> None:
         if not pooled.isfinite().all():  # mixed precision overflows now and then, and skips the step
             return
+        # A lone first video has no spread, so its own size stands in until the next one comes.
+        self.variance *= self.count != 1
         self.count += len(pooled)
         rate = len(pooled) / self.count.clamp(max=max(_MEMORY, len(pooled)))
         before = pooled - self.mean
         self.mean += rate * before.mean(dim=0)
-        # Welford's update. A lone first video has no spread, so its own size stands in.
-        after = torch.where(self.count > 1, pooled - self.mean, before)
+        after = torch.where(self.count > 1, pooled - self.mean, before)  # Welford's update
         self.variance += rate * (self._sum_by_part((before * after).mean(dim=0)) - self.variance)
 
     def _sum_by_part(self, values: Tensor) -> Tensor:

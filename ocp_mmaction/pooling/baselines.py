@@ -1,6 +1,6 @@
 """The poolings that order-aware pooling is compared with.
 
-Each maps `(batch, time, channels)` and the videos' lengths to `(batch, out_features)`, and never reads padding.
+Each maps `(batch, time, channels)` and lengths to `(batch, out_features)`, and never reads padding.
 """
 
 from collections.abc import Sequence

@@ -1,0 +1,4 @@
+# A mean weighted by a learned query.
+_base_ = ["../ocp_jhmdb.py"]
+
+model = dict(cls_head=dict(_delete_=True, type="BaselinePoolingHead", pooling="attention"))

@@ -1,0 +1,4 @@
+# Each channel's maximum.
+_base_ = ["../ocp_jhmdb.py"]
+
+model = dict(cls_head=dict(_delete_=True, type="BaselinePoolingHead", pooling="max"))

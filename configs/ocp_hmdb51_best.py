@@ -1,0 +1,3 @@
+_base_ = ["_base_/best.py"]
+
+data = dict(layout="hmdb51", root="data/hmdb51", split=1)

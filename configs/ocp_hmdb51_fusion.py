@@ -1,0 +1,3 @@
+_base_ = ["ocp_hmdb51.py"]
+
+model = dict(fusion=dict(type="GlobalFisherFusion", cost=100))

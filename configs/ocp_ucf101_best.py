@@ -1,0 +1,3 @@
+_base_ = ["_base_/best.py"]
+
+data = dict(layout="ucf101", root="data/ucf101", split=1)

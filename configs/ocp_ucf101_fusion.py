@@ -1,0 +1,3 @@
+_base_ = ["ocp_ucf101.py"]
+
+model = dict(fusion=dict(type="GlobalFisherFusion", cost=100))
