@@ -1,0 +1,205 @@
+import pickle
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from mmaction.apis import inference_recognizer, init_recognizer
+from mmaction.registry import RUNNERS
+from mmengine.dataset import Compose
+
+from ocp_mmaction.compat import read_checkpoint
+from ocp_mmaction.errors import InputError
+from ocp_mmaction.features.motion import MotionEncoder
+from ocp_mmaction.models import FeatureRecognizer
+
+FUSED = {
+    "model.fusion": dict(type="GlobalFisherFusion"),
+    "default_hooks.checkpoint": dict(type="CheckpointHook", interval=2, max_keep_ckpts=5),
+    "train_dataloader.batch_size": 3,
+}
+
+
+@pytest.fixture(scope="module")
+def trained(make_config, tmp_path_factory):
+    """The work_dir of a fused model, with checkpoints after epochs 2 and 4."""
+    work_dir = tmp_path_factory.mktemp("trained")
+    RUNNERS.build(make_config(work_dir, **FUSED)).train()
+    return work_dir
+
+
+@pytest.fixture
+def run_test(make_config, trained, tmp_path):
+    def run(checkpoint=trained / "epoch_4.pth", **overrides):
+        return RUNNERS.build(
+            make_config(tmp_path / "test", load_from=str(checkpoint), **FUSED | overrides)
+        ).test()
+
+    return run
+
+
+def weights(path):
+    return read_checkpoint(path)["state_dict"]
+
+
+def test_sgd_moves_the_filters_and_the_classifier_but_not_the_scales(trained):
+    early, late = weights(trained / "epoch_2.pth"), weights(trained / "epoch_4.pth")
+    moved = {name for name in early if not torch.equal(early[name], late[name])}
+    assert moved == {
+        f"cls_head.{layer}.{part}" for layer in ("pooling.filters", "fc_cls") for part in ("weight", "bias")
+    }
+
+
+def test_a_resumed_run_ends_where_an_uninterrupted_one_does(make_config, trained, tmp_path):
+    RUNNERS.build(make_config(tmp_path, resume=True, load_from=str(trained / "epoch_2.pth"), **FUSED)).train()
+    torch.testing.assert_close(
+        weights(tmp_path / "epoch_4.pth"), weights(trained / "epoch_4.pth"), rtol=0, atol=0
+    )
+
+
+def test_a_raw_video_gets_the_score_that_testing_gave_it_however_it_arrives(
+    run_test, make_config, trained, tmp_path
+):
+    checkpoint, dump = str(trained / "epoch_4.pth"), tmp_path / "scores.pkl"
+    metrics = run_test(
+        test_evaluator=[dict(type="AccMetric"), dict(type="DumpResults", out_file_path=str(dump))]
+    )
+    assert metrics == {"acc/top1": 1, "acc/top5": 1, "acc/mean1": 1}
+    model = init_recognizer(make_config(tmp_path, **FUSED), checkpoint, device="cpu")
+    steps = ["ExtractTrajectories", "EncodeFisherVectors", "ExtractAppearance"]
+    transforms = Compose(
+        [*(dict(type=step, encoder=checkpoint) for step in steps), dict(type="PackFeatureInputs")]
+    )
+    alone = FeatureRecognizer.from_checkpoint(checkpoint)
+    packing = Compose(model.cfg.test_pipeline)
+    for sample in pickle.loads(dump.read_bytes()):
+        for recognizer, pipeline in ((model, None), (model, transforms), (alone, packing)):
+            found = inference_recognizer(recognizer, sample["filename"], pipeline).pred_score
+            torch.testing.assert_close(found.log(), sample["pred_score"].log(), rtol=0, atol=1e-4)
+
+
+def test_testing_in_an_empty_store_fits_nothing(run_test, tmp_path, monkeypatch):
+    monkeypatch.delattr(MotionEncoder, "fit")
+    assert run_test(**{"data.store": str(tmp_path / "store"), "data.train": "gone"})["acc/top1"] == 1
+    assert not list(tmp_path.glob("store/*/encoder*"))
+
+
+def test_testing_on_training_videos_stops_even_under_other_names(run_test, drawn_videos, tmp_path):
+    renamed = shutil.copytree(drawn_videos / "train", tmp_path / "renamed")
+    for path in renamed.glob("*/*"):
+        path.rename(path.with_stem(f"copy-{path.stem}"))
+    for folder in (drawn_videos / "train", renamed):
+        with pytest.raises(InputError, match="8 of the 8 test clips are training clips"):
+            run_test(**{"data.test": str(folder)})
+
+
+def test_a_lone_copy_across_the_sides_is_reported(run_test, drawn_videos, tmp_path, capsys):
+    test = shutil.copytree(drawn_videos / "test", tmp_path / "videos")
+    shutil.copy(drawn_videos / "train/slide-spin/train0.mp4", test / "slide-spin/again.mp4")
+    run_test(**{"data.test": str(test)})
+    assert "again.mp4" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["cls_head.fc_cls.weight", "fusion.mix", "description.trained_on"])
+def test_a_checkpoint_with_missing_weights_stops(run_test, trained, tmp_path, name):
+    state = weights(trained / "epoch_4.pth")
+    del state[name]
+    torch.save({"state_dict": state}, tmp_path / "broken.pth")
+    with pytest.raises(InputError, match=name.rpartition(".")[2]):
+        run_test(tmp_path / "broken.pth")
+
+
+@pytest.mark.parametrize("change", [{"interval": 4}, {"stride": 2}, {"pyramid": (2, 1)}, {"num_classes": 5}])
+def test_a_checkpoint_under_another_head_stops(run_test, change):
+    with pytest.raises(InputError, match=next(iter(change))):
+        run_test(**{"model.cls_head": change})
+
+
+def test_a_checkpoint_cannot_choose_what_is_built(trained, tmp_path):
+    state = weights(trained / "epoch_4.pth")
+    text = state["description.manifest"].numpy().tobytes().replace(b"OrderAwareConvHead", b"builtins.print")
+    state["description.manifest"] = torch.tensor(list(text), dtype=torch.uint8)
+    torch.save({"state_dict": state}, tmp_path / "other.pth")
+    with pytest.raises(InputError, match="a head of its own"):
+        FeatureRecognizer.from_checkpoint(tmp_path / "other.pth")
+
+
+def test_a_trained_model_is_not_overwritten_unasked(make_config, trained):
+    with pytest.raises(InputError, match="--resume"):
+        RUNNERS.build(make_config(trained, **FUSED)).train()
+
+
+def test_resuming_on_other_training_clips_stops(make_config, trained, tmp_path):
+    config = make_config(tmp_path, resume=True, load_from=str(trained / "epoch_2.pth"), **FUSED)
+    config.data.update(train=config.data.test, test=None)
+    with pytest.raises(InputError, match="trained on other clips"):
+        RUNNERS.build(config).train()
+
+
+def test_all_bad_videos_are_listed_before_training_or_skipped_and_counted(
+    make_config, drawn_videos, tmp_path
+):
+    videos = shutil.copytree(drawn_videos, tmp_path / "videos")
+    (videos / "train/slide-spin/empty.mp4").touch()
+    (videos / "test/slide-spin/text.avi").write_text("not a video")
+    config = make_config(
+        tmp_path / "run", **{"data.train": str(videos / "train"), "data.test": str(videos / "test")}
+    )
+    with pytest.raises(InputError, match=r"(?s)2 clips.*empty\.mp4.*text\.avi.*skip_bad"):
+        RUNNERS.build(config).train()
+    config.data.skip_bad = True
+    runner = RUNNERS.build(config)
+    runner.train()
+    assert runner.test()["skipped"] == 1
+
+
+def test_a_split_has_its_own_default_work_dir(make_config, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    official = {"data": dict(layout="ucf101", root="data", train=None, test=None, split=2)}
+    assert Path(RUNNERS.build(make_config("./work_dirs/paper", **official)).work_dir).name == "paper_split2"
+    assert Path(RUNNERS.build(make_config("mine", **official)).work_dir).name == "mine"
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ({"data.spilt": 2}, r"data\.spilt is not a setting.*split"),
+        ({"data.motion.k": 2}, r"data\.motion\.k is not a setting"),
+        ({"data.step": 0}, "step must be"),
+        ({"data.split": 2}, r"data\.split needs data\.layout"),
+        ({"data.streams": ["flow"]}, "appearance"),
+    ],
+)
+def test_a_wrong_setting_is_named(make_config, tmp_path, override, message):
+    with pytest.raises(InputError, match=message):
+        RUNNERS.build(make_config(tmp_path, **override))
+
+
+def test_the_encoder_never_sees_the_fold_that_it_is_tested_on(make_config, tmp_path, monkeypatch):
+    seen, fit = [], MotionEncoder.fit
+    monkeypatch.setattr(
+        MotionEncoder, "fit", lambda videos, *rest: seen.append(len(videos)) or fit(videos, *rest)
+    )
+    digests = set()
+    for fold in (1, 2):
+        config = make_config(
+            tmp_path / str(fold), **{"data.fold": fold, "data.folds": 2, "train_cfg.max_epochs": 1}
+        )
+        model = RUNNERS.build(config).train()
+        digests.add(model.description.encoder.motion.digest)
+        assert len(model.description.trained_on) == 4
+    assert seen == [4, 4]
+    assert len(digests) == 2
+
+
+def test_a_feature_file_scores_as_its_video_does(make_config, drawn_videos, tmp_path):
+    config = make_config(tmp_path)
+    RUNNERS.build(config).train()
+    model = init_recognizer(config, str(tmp_path / "epoch_4.pth"), device="cpu")
+    video = str(drawn_videos / "test/spin-slide/test0.mp4")
+    np.save(tmp_path / "clip.npy", np.hstack(list(model.encode(video).values())))
+    from_file, from_video = (
+        inference_recognizer(model, path) for path in (str(tmp_path / "clip.npy"), video)
+    )
+    torch.testing.assert_close(from_file.pred_score, from_video.pred_score)

@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+from mmengine.config import Config
+from mmengine.runner import Runner
+
+from ocp_mmaction.errors import InputError
+
+
+@pytest.fixture
+def config(tmp_path):
+    """A user's own config, on features whose classes are each other's reverse."""
+    rng = np.random.default_rng(0)
+    (tmp_path / "features").mkdir()
+    for side, count in (("train", 40), ("test", 20)):
+        for number in range(count):
+            ramp = np.linspace(0, 1, rng.integers(6, 30))[:: 1 - 2 * (number % 2), None]
+            features = 0.02 * (ramp + rng.normal(size=8) + rng.normal(0, 0.1, (len(ramp), 8)))
+            np.save(tmp_path / f"features/{side}{number}.npy", features)
+        (tmp_path / f"{side}.txt").write_text("".join(f"{side}{n}.npy {n % 2}\n" for n in range(count)))
+
+    def loader(side):
+        prefix = dict(video=str(tmp_path / "features"))
+        dataset = dict(
+            type="FeatureSequenceDataset", ann_file=str(tmp_path / f"{side}.txt"), data_prefix=prefix
+        )
+        return dict(
+            batch_size=8, sampler=dict(type="DefaultSampler", shuffle=side == "train"), dataset=dataset
+        )
+
+    return Config(
+        dict(
+            default_scope="mmaction",
+            work_dir=str(tmp_path / "run"),
+            log_level="ERROR",
+            randomness=dict(seed=0),
+            model=dict(
+                type="FeatureRecognizer",
+                cls_head=dict(type="OrderAwareConvHead", num_classes=2, in_channels=8),
+            ),
+            train_dataloader=loader("train"),
+            test_dataloader=loader("test"),
+            train_cfg=dict(by_epoch=True, max_epochs=5),
+            test_cfg={},
+            test_evaluator=dict(type="AccMetric"),
+            optim_wrapper=dict(optimizer=dict(type="SGD", lr=0.01, momentum=0.9)),
+            default_hooks=dict(checkpoint=dict(type="CheckpointHook", interval=5)),
+        )
+    )
+
+
+@pytest.mark.parametrize(("hooks", "workers"), [([], 1), ([dict(type="FitStartHook")], 0)])
+def test_a_user_s_own_config_learns_order_with_or_without_the_hook(config, tmp_path, hooks, workers):
+    config.custom_hooks, config.train_dataloader.num_workers = hooks, workers
+    Runner.from_cfg(config).train()
+    config.load_from = str(tmp_path / "run/epoch_5.pth")
+    assert Runner.from_cfg(config).test()["acc/top1"] == 1
+
+
+@pytest.mark.parametrize("features", [np.full((9, 8), np.nan), np.ones((9, 7)), np.ones((0, 8))])
+def test_a_bad_feature_file_is_named_before_training(config, tmp_path, features):
+    np.save(tmp_path / "features/train7.npy", features)
+    runner = Runner.from_cfg(config)
+    with pytest.raises(InputError, match=r"train7\.npy"):
+        runner.train()
+    assert runner.message_hub.get_info("iter") is None
+
+
+def test_a_width_that_the_head_lacks_is_named(config):
+    config.model.cls_head.in_channels = 9
+    with pytest.raises(InputError, match=r"train\d+\.npy has 8 channels, but the model takes 9"):
+        Runner.from_cfg(config).train()
+
+
+def test_a_label_that_the_head_lacks_is_named(config, tmp_path):
+    (tmp_path / "train.txt").write_text("train0.npy 0\ntrain1.npy 1\ntrain2.npy 2\n")
+    with pytest.raises(InputError, match=r"train2\.npy has label 2"):
+        Runner.from_cfg(config).train()

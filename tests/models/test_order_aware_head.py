@@ -1,0 +1,98 @@
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.nn import functional as F
+
+from ocp_mmaction.models import OrderAwareConvHead
+from ocp_mmaction.models.start import Examples
+
+
+def paper_scores(video, filters, biases, classifier, offsets, pyramid):
+    """The paper's equations, one value at a time. `filters` is (channels, filters, interval)."""
+    channels, count, interval = filters.shape
+    steps = len(video) - interval + 1
+    pooled = []
+    for segments in pyramid:
+        for segment in range(segments):
+            times = range(segment * steps // segments, (segment + 1) * steps // segments)
+            for j in range(count):
+                for k in range(channels):
+                    responses = [
+                        F.relu(filters[k, j] @ video[t : t + interval, k] + biases[k, j]) for t in times
+                    ]
+                    pooled.append(torch.stack(responses).max())
+    return classifier @ torch.stack(pooled) + offsets
+
+
+def trained_head(**options):
+    torch.manual_seed(0)
+    head = OrderAwareConvHead(4, 5, **options)
+    head(torch.randn(6, 12, 5))
+    for parameter in head.parameters():
+        torch.nn.init.normal_(parameter)
+    return head.eval()
+
+
+def test_values_and_gradients_are_those_of_the_paper_s_equations():
+    head, video = trained_head(interval=3, streams=(2, 3)), torch.randn(10, 5, requires_grad=True)
+    filters = head.pooling.filters
+    # The scaling folds into the linear layer, and the unit into the biases.
+    classifier = head.fc_cls.weight * head.scaling.gain
+    offsets = head.fc_cls.bias - classifier @ head.scaling.mean
+    biases = (filters.bias * head.bias_unit).view(5, 3)
+    expected = paper_scores(video, filters.weight.view(5, 3, 3), biases, classifier, offsets, (1, 2))
+    found = head(video[None])[0]
+    torch.testing.assert_close(found, expected, rtol=1e-4, atol=1e-3)
+    inputs, direction = [video, *head.parameters()], torch.randn(4)
+    ours, theirs = (torch.autograd.grad(scores @ direction, inputs) for scores in (found, expected))
+    torch.testing.assert_close(ours, theirs, rtol=1e-4, atol=1e-3)
+
+
+def test_the_parameter_count_is_the_paper_s():
+    head = OrderAwareConvHead(101, 10_000)
+    assert sum(each.numel() for each in head.pooling.parameters()) == 270_000
+    assert sum(each.numel() for each in head.parameters()) == 270_000 + 101 * (10_000 * 3 * 3 + 1)
+
+
+@given(st.lists(st.integers(1, 20), min_size=1, max_size=4))
+def test_a_video_scores_the_same_alone_and_in_any_batch(lengths):
+    head, videos = trained_head(), [torch.randn(length, 5) for length in lengths]
+    batch = torch.nn.utils.rnn.pad_sequence(videos, batch_first=True, padding_value=1e30)
+    alone = torch.cat([head(video[None]) for video in videos])
+    torch.testing.assert_close(head(batch, torch.tensor(lengths)), alone, rtol=1e-5, atol=1e-3)
+
+
+def rises_and_falls(count, scale):
+    labels = torch.arange(count) % 2
+    ramp = torch.linspace(-1, 1, 12)[:, None] * (2 * labels[:, None, None] - 1)
+    return scale * (3 + torch.randn(count, 1, 16) + 0.3 * ramp + 0.1 * torch.randn(count, 12, 16)), labels
+
+
+@pytest.mark.parametrize("scale", [1e-3, 1, 1e3])
+@pytest.mark.parametrize("batch", [1, 16])
+def test_plain_sgd_learns_order_at_any_scale_and_batch_size_without_the_hook(scale, batch):
+    torch.manual_seed(0)
+    head = OrderAwareConvHead(2, 16)
+    optimiser = torch.optim.SGD(head.parameters(), lr=0.01, momentum=0.9)
+    x, labels = rises_and_falls(160, scale)
+    for videos, wanted in zip(x.split(batch), labels.split(batch), strict=True):
+        optimiser.zero_grad()
+        F.cross_entropy(head(videos), wanted).backward()
+        optimiser.step()
+    x, labels = rises_and_falls(100, scale)
+    assert (head.eval()(x).argmax(1) == labels).float().mean() > 0.95
+
+
+def test_the_fitted_start_does_not_depend_on_the_features_scale():
+    scores = []
+    for scale in (1e-3, 1e3):
+        torch.manual_seed(0)
+        head, (x, labels) = OrderAwareConvHead(2, 16).eval(), rises_and_falls(40, scale)
+        head.observe(x[:, 6])
+        examples = Examples(labels, torch.arange(40), torch.ones(40, dtype=torch.bool), 2)
+        head.fit_start(head.pool(x).detach(), examples)
+        x, labels = rises_and_falls(50, scale)
+        scores.append(head(x))
+        assert torch.equal(scores[-1].argmax(1), labels)
+    torch.testing.assert_close(*scores, rtol=0, atol=0.05)
