@@ -1,0 +1,67 @@
+"""Results as CSV, as the tables in docs/results.md, and as its figure."""
+
+import csv
+import re
+from pathlib import Path
+from statistics import mean, stdev
+
+from matplotlib.figure import Figure
+
+from ocp_mmaction.workflows.experiments.runs import Result
+from ocp_mmaction.workflows.experiments.tables import TABLES, Table
+
+Results = dict[tuple[str, str, int, int], Result]  # by row, column, split and seed
+
+
+def write_table(name: str, results: Results, docs: Path) -> str:
+    """Write `results/<name>.csv` in `docs` and the table between its markers in results.md, and return that."""
+    (docs / "results").mkdir(parents=True, exist_ok=True)
+    with (docs / "results" / f"{name}.csv").open("w", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(["row", "column", "split", "seed", "top1", "parameters", "cpu_seconds"])
+        for key, result in results.items():
+            writer.writerow([*key, f"{result.top1:.4f}", result.parameters, f"{result.seconds:.1f}"])
+    text, page = as_markdown(TABLES[name], results), docs / "results.md"
+    if page.is_file():
+        between = re.compile(rf"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
+        page.write_text(between.sub(lambda _: text, page.read_text(encoding="utf-8")), encoding="utf-8")
+    return text
+
+
+def as_markdown(table: Table, results: Results) -> str:
+    """Top-1 is the mean over splits, with the standard deviation over seeds where there are several."""
+
+    def cells(row: str, column: str) -> list[str]:
+        seeds = [[results[row, column, split, seed] for split in table.splits] for seed in table.seeds]
+        top1 = [100 * mean(run.top1 for run in runs) for runs in seeds]
+        spread = f" ± {stdev(top1):.1f}" if len(top1) > 1 else ""
+        cost = f"{seeds[0][0].parameters / 1e3:,.0f}k, {mean(run.seconds for runs in seeds for run in runs):.0f} s"
+        return [f"{mean(top1):.1f}{spread}", cost]
+
+    lines = [[table.heading, *(cell for column in table.columns for cell in (column, "cost"))]]
+    lines.append(["---", *["---:"] * 2 * len(table.columns)])
+    lines += [[row, *(cell for column in table.columns for cell in cells(row, column))] for row in table.rows]
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def draw_figure(docs: Path) -> None:
+    """Draw `results/settings.png` from the CSV files of the plotted tables that have been run."""
+    files = {name: docs / "results" / f"{name}.csv" for name, table in TABLES.items() if table.plotted}
+    files = {name: path for name, path in files.items() if path.is_file()}
+    if not files:
+        return
+    figure = Figure(figsize=(3.2 * len(files), 3), layout="constrained")
+    panels = figure.subplots(1, len(files), sharey=True, squeeze=False)[0]
+    for axes, (name, path) in zip(panels, files.items(), strict=True):
+        table, runs = TABLES[name], list(csv.DictReader(path.read_text().splitlines()))
+        for column in table.columns:
+            scores = [
+                100 * mean(float(run["top1"]) for run in runs if (run["row"], run["column"]) == (row, column))
+                for row in table.rows
+            ]
+            axes.plot(list(table.rows), scores, marker="o", label=column)
+        axes.set_xlabel(table.heading)
+        axes.grid(alpha=0.3)
+    panels[0].set_ylabel("Top-1 on J-HMDB, %")
+    panels[0].legend()
+    figure.savefig(docs / "results" / "settings.png", dpi=100)

@@ -1,0 +1,102 @@
+"""The tables. Each cell is a shipped config and a few overrides."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A row or a column: its overrides, and for a row the config that they apply to."""
+
+    overrides: dict[str, Any] = field(default_factory=dict)
+    config: str = "ocp_jhmdb.py"
+
+
+@dataclass(frozen=True)
+class Table:
+    """Every row is run under every column, on every split and seed.
+
+    Attributes:
+        heading: What the rows vary.
+        rows: By label.
+        columns: By label.
+        plotted: Whether the rows lie along one axis of the figure.
+    """
+
+    heading: str
+    rows: dict[str, Setting]
+    columns: dict[str, Setting]
+    splits: tuple[int, ...] = (1, 2, 3)
+    seeds: tuple[int, ...] = (0,)
+    plotted: bool = False
+
+
+def _head(option: str, values: list[Any]) -> dict[str, Setting]:
+    return {str(value): Setting({f"model.cls_head.{option}": value}) for value in values}
+
+
+def _reduction(kind: str, channels: int) -> Setting:
+    return Setting({"data.motion.reduction": kind, "data.motion.channels": channels})
+
+
+_BASELINES = ("average", "max", "pyramid", "rank", "attention", "conv", "gru")
+_POOLINGS = {name: Setting(config=f"baselines/{name}_jhmdb.py") for name in _BASELINES} | {
+    "order-aware": Setting()
+}
+_BOTH = {"VGG16 + motion": Setting()}
+_MOTION = {"motion": Setting({"data.appearance": None})}
+_DINO = {
+    "DINOv2-S": Setting({"data.motion": None, "data.appearance.model": "vit_small_patch14_dinov2.lvd142m"})
+}
+_UNTRAINED = {"train_cfg.max_epochs": 0, "param_scheduler": None}
+_SHUFFLING = [dict(type=name) for name in ("LoadFeatureSequence", "ShuffleFrames", "PackFeatureInputs")]
+_AVERAGED = {"model.cls_head": dict(_delete_=True, type="BaselinePoolingHead", pooling="average")}
+
+TABLES = {
+    "recipes": Table(
+        "Recipe",
+        {
+            "paper": Setting(),
+            "paper, fused": Setting(config="ocp_jhmdb_fusion.py"),
+            "global Fisher vector's SVM alone": Setting(
+                {"data.appearance": None, "model.fusion.mix": (0, 1)} | _UNTRAINED, "ocp_jhmdb_fusion.py"
+            ),
+            "fast": Setting(config="ocp_jhmdb_fast.py"),
+            "best": Setting(config="ocp_jhmdb_best.py"),
+        },
+        {"top-1": Setting()},
+    ),
+    "main": Table("Pooling", _POOLINGS, _BOTH, seeds=(0, 1, 2)),
+    "streams": Table("Pooling", _POOLINGS, {"VGG16": Setting({"data.motion": None})} | _MOTION | _DINO),
+    "training": Table(
+        "Order-aware head",
+        {
+            "trained": Setting(),
+            "before SGD": Setting(_UNTRAINED),
+            "filters held fixed": Setting({"optim_wrapper.paramwise_cfg.custom_keys.filters.lr_mult": 0}),
+            "frames shuffled": Setting(
+                {f"{side}_dataloader.dataset.pipeline": _SHUFFLING for side in ("train", "test")}
+            ),
+        },
+        _BOTH | _DINO,
+    ),
+    "filters": Table("Filters", _head("num_filters", [1, 2, 3, 5, 8]), _BOTH | _DINO, plotted=True),
+    "interval": Table("Interval", _head("interval", [2, 4, 8, 12]), _BOTH | _DINO, plotted=True),
+    "pyramid": Table("Pyramid", _head("pyramid", [(1,), (1, 2), (1, 2, 4)]), _BOTH | _DINO, plotted=True),
+    "reduction": Table(
+        "Reduction",
+        {
+            "class signatures, 4,096": Setting(),
+            "random groups, 4,096": _reduction("random", 4096),
+            "class signatures, 256": _reduction("signatures", 256),
+            "PCA, 256": _reduction("pca", 256),
+        },
+        _MOTION,
+    ),
+    "ucf101": Table(
+        "Pooling",
+        {"average": Setting(_AVERAGED, "ocp_ucf101.py"), "order-aware": Setting(config="ocp_ucf101.py")},
+        {"DINOv2-S, step 12": Setting(_DINO["DINOv2-S"].overrides | {"data.step": 12})},
+        splits=(1,),
+    ),
+}

@@ -1,0 +1,37 @@
+"""Run the tables of docs/results.md. Finished runs are kept, so the same command goes on where it stopped."""
+
+import argparse
+import sys
+from itertools import product
+from pathlib import Path
+
+from ocp_mmaction.errors import InputError
+from ocp_mmaction.workflows.experiments.report import draw_figure, write_table
+from ocp_mmaction.workflows.experiments.runs import run_cell
+from ocp_mmaction.workflows.experiments.tables import TABLES
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
+    parser.add_argument("--work-dir", type=Path, default=Path("work_dirs/experiments"), help="finished runs")
+    parser.add_argument("--docs", type=Path, default=Path("docs"), help="where CSV, tables and the figure go")
+    parser.add_argument("--cfg-options", nargs="+", default=[], help="overrides for every run, as key=value")
+    options = parser.parse_args()
+    for name in options.tables:
+        table = TABLES[name]
+        results = {
+            (row, column, split, seed): run_cell(
+                table.rows[row], table.columns[column], split, seed, options.cfg_options, options.work_dir
+            )
+            for row, column, split, seed in product(table.rows, table.columns, table.splits, table.seeds)
+        }
+        print(write_table(name, results, options.docs), flush=True)
+    draw_figure(options.docs)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except InputError as error:
+        sys.exit(f"Error: {error}")
