@@ -1,7 +1,9 @@
 """The Triton kernels and their launches. Importing this needs Triton.
 
-A thread owns a channel, so neighbouring threads read neighbouring addresses. Nothing is added atomically,
-which keeps training repeatable. Layouts, all contiguous:
+Channels are a tile's first axis, along which Triton lays the threads of a gather, so neighbouring threads
+read neighbouring addresses. Nothing is added atomically, which keeps training repeatable.
+
+Layouts, all contiguous:
     x, grad_x: (batch, time, channels).
     weight, grad_weight: (channels, FILTERS, INTERVAL).
     bias, grad_bias: (channels, FILTERS).
@@ -166,11 +168,11 @@ def _filter_gradients(
 ) -> None:
     """One filter of BLOCK channels, summed over every video's segments, ROWS of them at a time."""
     f = tl.program_id(0) % FILTERS
-    channel = tl.program_id(0) // FILTERS * BLOCK + tl.arange(0, BLOCK)
-    total = tl.zeros((ROWS, BLOCK), grad.dtype.element_ty)
+    channel = tl.program_id(0) // FILTERS * BLOCK + tl.arange(0, BLOCK)[:, None]
+    total = tl.zeros((BLOCK, ROWS), grad.dtype.element_ty)
     sums = (total,) * INTERVAL
     for first in range(0, batch * SEGMENTS, ROWS):
-        row = (first + tl.arange(0, ROWS)[:, None]).to(tl.int64)
+        row = (first + tl.arange(0, ROWS)[None, :]).to(tl.int64)
         video = tl.minimum(row // SEGMENTS, batch - 1)
         inside = (row < batch * SEGMENTS) & (channel < channels)
         share, start = _share(values, frames, grad, (row * FILTERS + f) * channels + channel, inside)
@@ -183,9 +185,11 @@ def _filter_gradients(
             updated += (sums[tap] + share * sample,)
         sums = updated
     bank = channel * FILTERS + f
-    tl.store(grad_bias + bank, tl.sum(total, 0), channel < channels)
+    tl.store(grad_bias + bank, tl.sum(total, 1, keep_dims=True), channel < channels)
     for tap in tl.static_range(INTERVAL):
-        tl.store(grad_weight + bank * INTERVAL + tap, tl.sum(sums[tap], 0), channel < channels)
+        tl.store(
+            grad_weight + bank * INTERVAL + tap, tl.sum(sums[tap], 1, keep_dims=True), channel < channels
+        )
 
 
 @triton.jit(do_not_specialize=["time"])
@@ -209,12 +213,12 @@ def _input_gradient(
     `taps` is the weight with the channels last: (FILTERS, INTERVAL, channels).
     """
     program, chunks, blocks = tl.program_id(0), tl.cdiv(time, ROWS), tl.cdiv(channels, BLOCK)
-    t = program % chunks * ROWS + tl.arange(0, ROWS)[:, None]
-    channel = program // chunks % blocks * BLOCK + tl.arange(0, BLOCK)[None, :]
+    t = program % chunks * ROWS + tl.arange(0, ROWS)[None, :]
+    channel = program // chunks % blocks * BLOCK + tl.arange(0, BLOCK)[:, None]
     video = (program // chunks // blocks).to(tl.int64)
     inside = channel < channels
     length = time if lengths is None else tl.load(lengths + video).to(tl.int32)
-    total = tl.zeros((ROWS, BLOCK), grad.dtype.element_ty)
+    total = tl.zeros((BLOCK, ROWS), grad.dtype.element_ty)
     for row in range(SEGMENTS * FILTERS):
         share, start = _share(
             values, frames, grad, (video * SEGMENTS * FILTERS + row) * channels + channel, inside

@@ -37,7 +37,7 @@ def repeat_last_frame(x: Tensor, lengths: Tensor, time: int) -> Tensor:
 def filter_responses(frames: Tensor, weight: Tensor, bias: Tensor, stride: int) -> Tensor:
     """W_k^T r + b_k for each window r of each channel k, as (batch, filter, channel, position)."""
     channels, device = frames.shape[2], frames.device.type
-    autocasting = torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device)
+    autocasting = not frames.is_meta and torch.is_autocast_enabled(device)
     with torch.autocast(device, enabled=False) if autocasting else nullcontext():
         responses = F.conv1d(frames.transpose(1, 2), weight, bias, stride=stride, groups=channels)
     batch, filters, count = responses.shape[0], weight.shape[0] // channels, responses.shape[2]

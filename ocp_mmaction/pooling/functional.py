@@ -73,7 +73,7 @@ def _pool(
     precision = torch.float64 if weight.dtype == torch.float64 else torch.float32
     arguments = x, weight.to(precision), bias.to(precision), lengths, stride, pyramid
     # An exported graph must run without this package, and cannot hold a check of the lengths' values.
-    exporting = torch.compiler.is_exporting() or torch.jit.is_tracing()
+    exporting = _is_exporting()
     if not exporting and _has_kernel(x, weight, bias):
         values, frames = ops.pool(*arguments)
     else:
@@ -83,10 +83,13 @@ def _pool(
     return values.to(weight.dtype), frames
 
 
+@torch.compiler.assume_constant_result  # traced, torch 2.11 says yes under torch.compile too
+def _is_exporting() -> bool:
+    return torch.compiler.is_exporting() or torch.jit.is_tracing()
+
+
 def _has_kernel(x: Tensor, weight: Tensor, bias: Tensor) -> bool:
     """The kernels serve ordinary autograd only: forward mode and `torch.func` need the definition."""
     if x.device.type not in ops.BACKENDS or x.shape[0] == 0 or torch._C._are_functorch_transforms_active():
-        return False
-    if x.is_cuda:
         return False
     return all([unpack_dual(tensor).tangent is None for tensor in (x, weight, bias)])
