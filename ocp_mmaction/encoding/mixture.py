@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.cluster import kmeans_plusplus
 
 from ocp_mmaction.encoding import kernels
 
@@ -12,8 +11,9 @@ BLOCK = 512  # points handled at once, so that their scores stay in the cache
 _ENCODING_MARGIN = 10.0  # nats: a posterior under 5e-5 of a point's largest counts as zero
 _FITTING_MARGIN = 6.0
 _VARIANCE_FLOOR = 1e-4  # of the points' unit variance; below it, float32 scores lose their precision
-_EPOCHS = 12
-_BATCH_PER_COMPONENT = 16
+_EPOCHS = 24
+_BATCH_PER_COMPONENT = 32
+_STARVED = 0.2  # of the mean weight
 
 
 class Posteriors(NamedTuple):
@@ -76,14 +76,32 @@ def fit_mixture(points: np.ndarray, count: int, rng: np.random.Generator) -> Mix
     batches = max(1, len(points) // (_BATCH_PER_COMPONENT * count))
     points = points[rng.permutation(len(points))]
     parts = np.array_split(points, batches)
-    seeds, _ = kmeans_plusplus(parts[0], count, random_state=rng.integers(2**31), n_local_trials=1)
+    seeds = points[:count]
     mixture = Mixture(np.full(count, 1 / count), seeds, np.ones_like(seeds))
     moments = np.zeros((count, 1 + 2 * points.shape[1]))
     spans = np.geomspace(1, batches, _EPOCHS * batches)
     for update, span in enumerate(spans):
         moments += (_expectation(mixture, parts[update % batches]) - moments) / span
+        if update % 2 and update < 0.7 * len(spans):  # the last updates let the halves settle
+            _replace_starved(moments, rng)
         mixture = _maximisation(moments * span)
     return mixture
+
+
+def _replace_starved(moments: np.ndarray, rng: np.random.Generator) -> None:
+    """Give up the components that have lost their points, and split the heaviest in two instead."""
+    mass = moments[:, 0]
+    first, second = np.hsplit(moments[:, 1:], 2)
+    order = np.argsort(mass, kind="stable")
+    count = min(np.count_nonzero(mass < _STARVED * mass.mean()), len(mass) // 2)
+    for light, heavy in zip(order[:count], order[::-1], strict=False):
+        moments[light] = moments[heavy] = moments[heavy] / 2
+        mean = first[heavy] / max(mass[heavy], 1e-12)
+        sigma = np.sqrt(np.maximum(second[heavy] / max(mass[heavy], 1e-12) - mean**2, 0))
+        shift = 0.1 * sigma * rng.standard_normal(len(sigma))
+        for half, offset in ((light, shift), (heavy, -shift)):
+            first[half] += mass[half] * offset
+            second[half] += mass[half] * offset * (2 * mean + offset)
 
 
 def _expectation(mixture: Mixture, points: np.ndarray) -> np.ndarray:

@@ -118,3 +118,8 @@ def test_too_few_descriptors_are_refused():
 def test_an_unfitted_encoder_says_so():
     with pytest.raises(NotFittedError):
         FisherEncoder().transform(clustered(3))
+
+
+def test_no_component_is_wasted_on_a_few_outliers():
+    descriptors = np.random.default_rng(0).standard_t(5, (8000, 40))
+    assert FisherEncoder(32).fit(descriptors).mixture_.weights.min() > 0.1 / 32
