@@ -13,8 +13,11 @@ _WIDTH, _HEIGHT = 160, 120
 _MARGIN = 40  # pixels of scene around the view, for the camera to drift over
 _SIDE = 32  # of a tile
 _FRAMES_A_MOVEMENT = 18
-# Before the first movement and after the last. Without it, cut-off trajectories give the order away.
-_IDLE_FRAMES = 15
+_IDLE_FRAMES = 15  # at either end, so that no movement's trajectories are cut off
+# A pause that outlasts a trajectory keeps a frame's features from holding two movements. Its length varies,
+# or the moment at which tracks are renewed would tell a movement's place. Average pooling could read either.
+_PAUSE = 16
+_DRIFT = 15  # most pixels that the camera strays from the middle
 _COLOURS = {"slide": (60, 60, 230), "drop": (70, 200, 70), "spin": (230, 120, 50)}  # BGR
 
 
@@ -32,12 +35,12 @@ def _placement(movement: str, centre: np.ndarray, progress: float) -> np.ndarray
     return matrix
 
 
-def _scenes(order: Sequence[str], rng: np.random.Generator) -> Iterator[np.ndarray]:
+def _scenes(order: Sequence[str], rng: np.random.Generator, pause: int) -> Iterator[np.ndarray]:
     """One tile after another appears somewhere and makes its movement."""
     size = (_WIDTH + 2 * _MARGIN, _HEIGHT + 2 * _MARGIN)
     ground = (rng.uniform(70, 110, 3) + 70 * _texture(rng, *size, grain=7)).astype(np.uint8)
-    yield from [ground] * _IDLE_FRAMES
-    for movement in order:
+    for place, movement in enumerate(order):
+        yield from [ground] * ((pause if place else _IDLE_FRAMES) + rng.integers(pause + 1))
         tile = (np.array(_COLOURS[movement]) * (0.3 + 0.7 * _texture(rng, _SIDE, _SIDE, grain=4))).astype(
             np.uint8
         )
@@ -45,14 +48,15 @@ def _scenes(order: Sequence[str], rng: np.random.Generator) -> Iterator[np.ndarr
         for progress in np.linspace(0, 1, _FRAMES_A_MOVEMENT + rng.integers(4)):
             placement = _placement(movement, centre, progress)
             yield cv2.warpAffine(tile, placement, size, dst=ground.copy(), borderMode=cv2.BORDER_TRANSPARENT)
-    yield from [ground] * _IDLE_FRAMES
+    yield from [ground] * (_IDLE_FRAMES + pause // 2)
 
 
-def draw_frames(order: Sequence[str], rng: np.random.Generator) -> Iterator[np.ndarray]:
-    """The movements, seen by a drifting camera."""
-    drift = rng.uniform(-0.4, 0.4, 2)  # pixels a frame
-    for frame, scene in enumerate(_scenes(order, rng), start=-45):
-        yield cv2.warpAffine(scene, np.column_stack([np.eye(2), -_MARGIN - drift * frame]), (_WIDTH, _HEIGHT))
+def draw_frames(order: Sequence[str], rng: np.random.Generator, pause: int = 0) -> Iterator[np.ndarray]:
+    """The movements, one to two times `pause` frames apart, seen by a drifting camera."""
+    drift = rng.uniform(-_DRIFT, _DRIFT, 2)
+    scenes = list(_scenes(order, rng, pause))
+    for scene, shift in zip(scenes, np.linspace(-drift, drift, len(scenes)), strict=True):
+        yield cv2.warpAffine(scene, np.column_stack([np.eye(2), -_MARGIN - shift]), (_WIDTH, _HEIGHT))
 
 
 def draw_set(folder: Path, clips_a_class: int, seed: int) -> None:
@@ -61,4 +65,6 @@ def draw_set(folder: Path, clips_a_class: int, seed: int) -> None:
     for order in permutations(_COLOURS):
         name = "-".join(order)
         for number in range(clips_a_class):
-            write_video(folder / name / f"{name}_{seed}_{number}.mp4", draw_frames(order, rng), fps=25)
+            write_video(
+                folder / name / f"{name}_{seed}_{number}.mp4", draw_frames(order, rng, _PAUSE), fps=25
+            )

@@ -1,0 +1,137 @@
+"""The pictures: a confusion matrix, a clip's evidence, and a recording's timeline."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ocp_mmaction.files import atomic_path
+from ocp_mmaction.video import VideoSettings, read_frames
+from ocp_mmaction.workflows.predicting import Prediction
+
+_WIDTH = 10.0  # inches
+_ROW = 1.3
+_STRIP_FRAMES = 9
+_TOP_CLASSES = 3
+_TIMELINE_CLASSES = 8
+_COLOURS = ("#0072b2", "#e69f00")  # which colour-blind readers can tell apart
+_STYLE = {"text.parse_math": False, "font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
+
+
+@contextmanager
+def _figure(path: Path, width: float, height: float) -> Iterator[Figure]:
+    """A figure that is saved when the block ends. Names are drawn as they are, dollar signs too."""
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
+        figure = Figure((width, height), dpi=100, layout="constrained")
+        yield figure
+        with atomic_path(path) as partial:
+            figure.savefig(partial)
+
+
+def _short(name: str, most: int = 28) -> str:
+    name = "".join(letter if letter.isprintable() else "?" for letter in name)
+    return name if len(name) <= most else f"{name[: most // 2]}…{name[-(most // 2) + 1 :]}"
+
+
+def draw_confusion(path: Path, counts: np.ndarray, classes: Sequence[str]) -> None:
+    """Draw counts `(true class, predicted class)`, each shaded by its share of its row."""
+    shares = counts / counts.sum(axis=1, keepdims=True).clip(min=1)
+    side = min(30, 4.5 + 0.17 * len(classes))
+    with _figure(path, side + 1, side) as figure:
+        axes = figure.subplots()
+        image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+        figure.colorbar(image, shrink=0.6, label="Share of the true class's clips")
+        axes.set(xlabel="Predicted class", ylabel="True class")
+        axes.set_title(f"{counts.trace()} of {counts.sum()} test clips are right")
+        if len(classes) <= 200:  # past that, neither names nor counts can be read
+            names = [_short(name) for name in classes]
+            axes.set_xticks(range(len(names)), names, rotation=45, ha="right", rotation_mode="anchor")
+            axes.set_yticks(range(len(names)), names)
+            for row, column in np.argwhere(counts):
+                colour = "white" if shares[row, column] > 0.6 else "black"
+                axes.text(column, row, counts[row, column], ha="center", va="center", color=colour)
+
+
+def draw_prediction(path: Path, prediction: Prediction) -> None:
+    """Draw a film strip above the prediction's timeline, or else above the evidence for its top classes."""
+    strip = _film_strip(prediction) if prediction.unit == "seconds" else None
+    rows = [2 * _ROW] if prediction.timeline else [_ROW] * min(_TOP_CLASSES, len(prediction.scores))
+    heights = rows if strip is None else [0.93 * _WIDTH * strip.shape[0] / strip.shape[1], *rows]
+    with _figure(path, _WIDTH, sum(heights) + 0.3 * len(rows) + 1) as figure:
+        column = list(figure.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)[:, 0])
+        figure.suptitle(_short(prediction.path.absolute().name, 90))
+        start, end = prediction.edges[[0, -1]]
+        if strip is not None:
+            column[0].imshow(strip, extent=(start, end, 0, 1), aspect="auto")
+            column.pop(0).set_axis_off()
+        if prediction.timeline:
+            _draw_timeline(column[0], prediction)
+        else:
+            _draw_evidence(column, prediction)
+        column[-1].set(xlim=(start, end), xlabel=f"Time in {prediction.unit}")
+        figure.legend(
+            *column[0].get_legend_handles_labels(), loc="outside lower center", ncols=5, frameon=False
+        )
+
+
+def _film_strip(prediction: Prediction) -> np.ndarray:
+    """Frames side by side, in RGB. Each shows the middle of the time that it will stand over."""
+    moments = (np.arange(_STRIP_FRAMES) + 0.5) / _STRIP_FRAMES * prediction.edges[-1]
+    images: list[np.ndarray] = []
+    with closing(read_frames(prediction.path, VideoSettings(short_side=120))) as frames:
+        shown = next(frames)
+        for frame in frames:
+            while len(images) < _STRIP_FRAMES and moments[len(images)] < frame.time:
+                images.append(shown.image)
+            shown = frame
+    images += [shown.image] * (_STRIP_FRAMES - len(images))
+    gap = ((0, 0), (1, 1), (0, 0))
+    return np.hstack([np.pad(image[..., ::-1], gap, constant_values=255) for image in images])
+
+
+def _draw_evidence(column: Sequence[Axes], prediction: Prediction) -> None:
+    """A row for each top class, with the streams stacked away from zero."""
+    explanation, names = prediction.explanation, list(prediction.scores)
+    assert explanation
+    for axes, name in zip(column, prediction.ranking, strict=False):
+        label = names.index(name)
+        evidence = explanation.evidence[label]
+        for sign, signed in ((1, evidence.clip(min=0)), (-1, evidence.clip(max=0))):
+            for stream, top, own, colour in zip(
+                explanation.streams, signed.cumsum(axis=0), signed, _COLOURS, strict=False
+            ):
+                legend = stream if sign > 0 else None
+                axes.stairs(top, prediction.edges, baseline=top - own, fill=True, color=colour, label=legend)
+        parts = dict(zip(explanation.streams, evidence.sum(axis=1), strict=True))
+        if explanation.whole_video is not None:
+            parts["whole-video motion"] = explanation.whole_video[label]
+        parts["constant"] = explanation.constant[label]
+        terms = "  ".join(f"{value:+.2f} {part}" for part, value in parts.items())
+        axes.set_title(f"{_short(name)}  {prediction.scores[name]:.0%}", loc="left", fontweight="bold")
+        axes.set_title(f"score {explanation.scores[label]:.2f} =  {terms}", loc="right", fontsize=9)
+        axes.axhline(0, color="black", linewidth=0.6)
+        axes.set_ylabel("against | for")
+    reach = max(abs(limit) for axes in column for limit in axes.get_ylim())
+    for axes in column:
+        axes.set_ylim(-1.05 * reach, 1.05 * reach)
+
+
+def _draw_timeline(axes: Axes, prediction: Prediction) -> None:
+    """The probabilities of the classes that get highest, filled in where they give the label."""
+    timeline, names = prediction.timeline, list(prediction.scores)
+    assert timeline
+    best = timeline.scores.argmax(axis=1)
+    for rank, label in enumerate(np.argsort(-timeline.scores.max(axis=0))[:_TIMELINE_CLASSES]):
+        scores, colour = timeline.scores[:, label], f"C{rank}"
+        # A legend leaves out names that start with an underscore.
+        axes.stairs(scores, timeline.edges, baseline=None, color=colour, label=f" {_short(names[label], 22)}")
+        labelled = scores * (best == label) * (scores >= timeline.threshold)
+        axes.stairs(labelled, timeline.edges, fill=True, color=colour, alpha=0.3)
+    axes.axhline(timeline.threshold, color="black", linewidth=0.6, linestyle="--", label="threshold")
+    axes.set(ylim=(0, 1.02), ylabel="Probability")

@@ -1,0 +1,84 @@
+"""Labelling a long recording with a window that slides over its features."""
+
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+import torch
+
+from ocp_mmaction.errors import InputError
+from ocp_mmaction.models import FeatureRecognizer
+from ocp_mmaction.workflows.clips import ClipFeatures
+
+_HOPS_A_WINDOW = 8
+_BATCH = 16
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Neighbouring windows with one answer. `label` is None where they are not confident enough."""
+
+    start: float
+    end: float
+    label: int | None
+    confidence: float
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """Each window's probabilities. A window speaks for the moments that are nearest to its middle.
+
+    Attributes:
+        edges: When each window's turn starts, then when the last one's ends.
+        scores: `(windows, classes)`, each averaged with the windows within a quarter of its length.
+        threshold: The probability below which a window gives no label.
+    """
+
+    edges: np.ndarray
+    scores: np.ndarray
+    threshold: float
+
+    def stretches(self) -> list[Stretch]:
+        """The whole recording, without gaps. A stretch's confidence is the mean of its windows' highest."""
+        best = self.scores.max(axis=1)
+        labels = [int(row.argmax()) if row.max() >= self.threshold else None for row in self.scores]
+        stretches, first = [], 0
+        for label, run in groupby(labels):
+            stop = first + len(list(run))
+            start, end = self.edges[[first, stop]].tolist()
+            stretches.append(Stretch(start, end, label, float(best[first:stop].mean())))
+            first = stop
+        return stretches
+
+
+@torch.no_grad()
+def slide(model: FeatureRecognizer, clip: ClipFeatures, window: float, threshold: float | None) -> Timeline:
+    """Score windows of this length, in the clip's unit, with the head alone.
+
+    The default threshold is halfway from chance to certainty, so that it means something for two classes too.
+    """
+    steps = len(clip.edges) - 1
+    step = float(np.median(np.diff(clip.edges)))
+    if window < step:
+        raise InputError(f"{clip.path} has features every {step:.3g} {clip.unit}. Lengthen --window.")
+    # Each window runs from one step to the edge that is nearest to a window's length later.
+    stops = np.searchsorted(clip.edges, clip.edges[:-1] + window - step / 2)
+    stops = np.clip(stops, np.arange(steps) + 1, steps)
+    last = int(np.argmax(stops == steps))
+    hop = max(1, int(window / step / _HOPS_A_WINDOW))
+    starts = np.array([*range(0, last, hop), last])
+    parts = [slice(start, stops[start]) for start in starts]
+
+    batches = []
+    for first in range(0, len(parts), _BATCH):
+        batch = clip.batch(model, parts[first : first + _BATCH])
+        batches.append(model.cls_head(batch.frames, batch.lengths).softmax(dim=1).cpu().numpy())
+    middles = (clip.edges[starts] + clip.edges[stops[starts]]) / 2
+    edges = np.array([clip.edges[0], *(middles[:-1] + middles[1:]) / 2, clip.edges[-1]])
+    # A window that catches the ends of two actions can be sure of a third, but its neighbours seldom agree.
+    scores, reach = np.concatenate(batches), int(window / step / hop / 4)
+    smooth = np.array(
+        [scores[max(0, row - reach) : row + reach + 1].mean(axis=0) for row in range(len(scores))]
+    )
+    default = (1 + 1 / model.cls_head.num_classes) / 2
+    return Timeline(edges, smooth, default if threshold is None else threshold)

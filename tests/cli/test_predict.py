@@ -1,0 +1,149 @@
+import csv
+import json
+import pickle
+import shutil
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+import pytest
+import torch
+from mmaction.apis import inference_recognizer, init_recognizer
+
+from ocp_mmaction.features import VideoEncoder, appearance, extraction
+from ocp_mmaction.models import FeatureRecognizer
+from ocp_mmaction.video import read_frames, write_video
+from ocp_mmaction.workflows.scripts import run_script
+
+
+def records(done):
+    return [json.loads(line) for line in done.out.splitlines()]
+
+
+@pytest.mark.parametrize("name", ["feature_run", "video_run"])
+def test_every_way_to_score_a_clip_agrees(ocp, request, name, tmp_path, monkeypatch):
+    run = request.getfixturevalue(name)
+    config, checkpoint = str(run.out / "config.py"), shutil.copy(run.out / "model.pth", tmp_path)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("LOCAL_RANK", "0")  # which the script would set for good
+    monkeypatch.setattr(sys, "argv", ["test.py", config, checkpoint, "--dump", "scores.pkl"])
+    run_script("test")
+    tested = pickle.loads(Path("scores.pkl").read_bytes())
+    with (run.out / "predictions.csv").open(encoding="utf-8-sig") as file:
+        rows = list(csv.reader(file))[1:]
+    predicted = records(ocp("predict", checkpoint, *(each["filename"] for each in tested), "--json"))
+    model = init_recognizer(config, checkpoint, device="cpu")
+    for sample, record, row in zip(tested, predicted, rows, strict=True):
+        inferred = inference_recognizer(model, sample["filename"]).pred_score
+        for scores in (list(record["scores"].values()), inferred, np.array(row[4:], float)):
+            np.testing.assert_allclose(scores, sample["pred_score"], atol=1e-4)
+        assert list(record) == ["path", "label", "scores"]
+        assert record["label"] == list(record["scores"])[sample["pred_label"]]
+
+
+def test_results_keep_the_inputs_order_and_bad_inputs_fail_at_the_end(ocp, video_run, tmp_path, monkeypatch):
+    first, second = sorted(video_run.clips.glob("*/*.mp4"))
+    (tmp_path / "cut.mp4").write_bytes(first.read_bytes()[:3000])
+    (tmp_path / "empty").mkdir()
+    np.save(tmp_path / "features.npy", np.ones((4, 4)))
+    bad = [tmp_path / name for name in ("cut.mp4", "missing.mp4", "empty", "features.npy")]
+    calls, encode = [], VideoEncoder.encode
+    monkeypatch.setattr(
+        VideoEncoder, "encode", lambda self, paths: calls.append(paths) or encode(self, paths)
+    )
+    done = ocp("predict", video_run.out / "model.pth", second, *bad, video_run.clips, "--json", fails=True)
+    assert [record["path"] for record in records(done)] == [str(second), str(first), str(second)]
+    assert all(str(path) in done.err for path in bad)
+    assert "4 of 7 inputs failed" in done.err
+    assert len(calls) == 1
+
+
+def test_a_feature_model_names_files_that_do_not_fit(ocp, feature_run, drawn_videos, tmp_path):
+    np.save(tmp_path / "turned.npy", np.ones((6, 12)))
+    inputs = [tmp_path / "turned.npy", next(drawn_videos.rglob("*.mp4")), feature_run.clips]
+    done = ocp("predict", feature_run.out / "model.pth", *inputs, fails=True)
+    assert "looks transposed" in done.err
+    assert "is no feature file" in done.err
+    assert [line[:5] for line in done.out.splitlines()] == ["label", *["=down"] * 25, *["上 {{$"] * 25]
+
+
+def encode_quickly(path, images, fps=25, rotation=0):
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("libx264", fps, {"preset": "ultrafast", "crf": "12"})
+        stream.height, stream.width = images[0].shape[:2]
+        stream.set_display_rotation(rotation)
+        for image in images:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(image), "bgr24")))
+        container.mux(stream.encode())
+
+
+def test_one_clip_gets_one_answer_however_it_was_saved(ocp, video_run, drawn_videos, tmp_path):
+    clip = drawn_videos / "train/spin-slide/train0.mp4"
+    images = [frame.image for frame in read_frames(clip)]
+    encode_quickly(tmp_path / "rotated.mov", [np.rot90(image, -1) for image in images], rotation=90)
+    encode_quickly(tmp_path / "60.mp4", [images[n * 25 // 60] for n in range(len(images) * 60 // 25)], fps=60)
+    encode_quickly(tmp_path / "1080.mp4", [cv2.resize(image, (1440, 1080)) for image in images])
+    write_video(tmp_path / "vp9.webm", images, fps=25)
+    original, *copies = records(ocp("predict", video_run.out / "model.pth", clip, tmp_path, "--json"))
+    assert [each["label"] for each in (original, *copies)] == ["spin-slide"] * 5
+    for each in copies:
+        assert each["scores"] == pytest.approx(original["scores"], abs=0.05), each["path"]
+
+
+@pytest.mark.parametrize("name", ["feature_run", "video_run"])
+def test_clips_of_one_name_get_a_picture_each(ocp, request, name, tmp_path):
+    run = request.getfixturevalue(name)
+    clips = sorted(run.clips.glob("*/t*[et]0.*"))
+    found = records(ocp("predict", run.out / "model.pth", *clips, "--explain", "--out", tmp_path, "--json"))
+    first, second = (cv2.imread(record["explanation"]) for record in found)
+    assert first.shape == second.shape
+    assert (first != second).any()
+
+
+def test_a_timeline_finds_each_action_and_leaves_the_turn_between_them_unlabelled(ocp, feature_run, tmp_path):
+    down, up = (np.load(feature_run.clips / name / "take0.npy") for name in feature_run.names)
+    np.save(tmp_path / "long.npy", np.concatenate([down, up]))
+    words = ["predict", feature_run.out / "model.pth", tmp_path / "long.npy", "--window", 12]
+    [record] = records(ocp(*words, "--json"))
+    assert [stretch["label"] for stretch in record["timeline"]] == [
+        feature_run.names[0],
+        None,
+        feature_run.names[1],
+    ]
+    assert " to 24.00 steps" in ocp(*words).out
+
+
+def test_a_fused_models_timeline_is_in_seconds_from_one_extraction(ocp, video_run, tmp_path, monkeypatch):
+    clip, opened = next(video_run.clips.rglob("*.mp4")), []
+    monkeypatch.setattr(extraction, "read_frames", lambda *args: opened.append(args) or read_frames(*args))
+    options = ["--window", 1, "--threshold", 0, "--explain", "--out", tmp_path, "--json"]
+    [record] = records(ocp("predict", video_run.out / "model.pth", clip, *options))
+    assert record["timeline"][-1]["end"] == pytest.approx(len(list(read_frames(clip))) / 25)
+    assert all(stretch["label"] for stretch in record["timeline"])
+    assert Path(record["explanation"]).is_file()
+    assert len(opened) == 1
+
+
+@pytest.mark.parametrize("option", ["--window=0", "--window=nan", "--threshold=0.5"])
+def test_senseless_options_are_refused(ocp, feature_run, option):
+    done = ocp("predict", feature_run.out / "model.pth", feature_run.clips, option, fails=True)
+    assert option.split("=")[0] in done.err
+    assert not done.out
+
+
+def test_weights_that_stayed_on_the_training_machine_come_from_the_hub(
+    ocp, video_run, small_cnn, tmp_path, monkeypatch
+):
+    model = FeatureRecognizer.from_checkpoint(video_run.out / "model.pth", str(tmp_path / "gone.pth"))
+    torch.save(dict(state_dict=model.state_dict()), tmp_path / "model.pth")
+    load = appearance._load_network
+
+    def hub(settings):
+        assert settings.weights is None
+        return load(replace(settings, weights=small_cnn["weights"]))
+
+    monkeypatch.setattr(appearance, "_load_network", hub)
+    assert len(records(ocp("predict", tmp_path / "model.pth", video_run.clips / "spin-slide", "--json"))) == 1

@@ -1,0 +1,169 @@
+import csv
+import json
+import shutil
+import sys
+
+import cv2
+import numpy as np
+import pytest
+from mmengine.config import Config
+from sklearn.metrics import accuracy_score, balanced_accuracy_score
+
+from ocp_mmaction.datasets.annotations import read_set
+from ocp_mmaction.features import prepare
+from ocp_mmaction.video import write_video
+from ocp_mmaction.workflows import training
+from ocp_mmaction.workflows.scripts import run_script
+
+
+def metrics_in(out):
+    return json.loads((out / "metrics.json").read_text())
+
+
+def predictions_in(out):
+    with (out / "predictions.csv").open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_order_shows_as_a_gap_to_average_pooling(feature_run):
+    metrics = metrics_in(feature_run.out)
+    assert (metrics["train_clips"], metrics["test_clips"], metrics["fused"]) == (40, 10, False)
+    assert metrics["top1"] == 1
+    assert metrics["average_pooling"]["top1"] <= 0.8
+    assert "100.0%" in feature_run.printed.out
+    assert f"{metrics['average_pooling']['top1']:.1%}" in feature_run.printed.out
+
+
+def test_it_leaves_the_results_alone_and_prints_a_few_lines(feature_run):
+    names = "config.py confusion.png metrics.json model.pth predictions.csv test.csv train.csv"
+    assert sorted(path.name for path in feature_run.out.iterdir()) == names.split()
+    printed = feature_run.printed.out + feature_run.printed.err
+    assert "mmengine" not in printed
+    assert len(printed.splitlines()) < 15
+
+
+def test_names_and_paths_stay_text(feature_run):
+    config = Config.fromfile(feature_run.out / "config.py")
+    assert config.data.train == str(feature_run.out / "train.csv")
+    assert read_set(config.data.train).classes == feature_run.names
+    assert "down" not in (feature_run.out / "config.py").read_text()
+    assert not any(cell.startswith("=") for row in predictions_in(feature_run.out) for cell in row.values())
+
+
+def test_the_config_trains_again_from_another_folder(feature_run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("LOCAL_RANK", "0")  # which the script would set for good
+    monkeypatch.setattr(sys, "argv", ["train.py", str(feature_run.out / "config.py")])
+    run_script("train")
+    assert list(tmp_path.glob("work_dirs/config/*.pth"))
+
+
+def test_a_model_is_never_overwritten_unasked(ocp, feature_run):
+    before = (feature_run.out / "model.pth").stat().st_mtime_ns
+    assert "--overwrite" in ocp("train", feature_run.clips, "--out", feature_run.out, fails=True).err
+    assert (feature_run.out / "model.pth").stat().st_mtime_ns == before
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        dict(sizes=(2, 2), width=1),
+        dict(sizes=(40, 4), scale=1e6),
+        dict(sizes=(4, 4), steps=2, scale=1e-6),
+        dict(sizes=(4, 4), steps=4, width=300),
+    ],
+    ids=str,
+)
+def test_features_of_any_size_and_scale_train(ocp, write_ramps, tmp_path, options):
+    ocp("train", write_ramps(tmp_path / "clips", **options), "--out", tmp_path / "out")
+    assert metrics_in(tmp_path / "out")["top1"] == 1
+
+
+def test_metrics_agree_with_scikit_learn_on_the_predictions(ocp, write_ramps, tmp_path):
+    test = write_ramps(tmp_path / "test", sizes=(5, 2))
+    (test / "down" / "take4.npy").rename(test / "up" / "mislabelled.npy")
+    ocp("train", write_ramps(tmp_path / "train"), "--test", test, "--out", tmp_path / "out")
+    metrics, rows = metrics_in(tmp_path / "out"), predictions_in(tmp_path / "out")
+    columns = [[row[name] for row in rows] for name in ("label", "predicted")]
+    assert metrics["top1"] == pytest.approx(accuracy_score(*columns))
+    assert metrics["mean_class_accuracy"] == pytest.approx(balanced_accuracy_score(*columns))
+    assert metrics["confusion"] == [[4, 0], [1, 2]]
+
+
+def test_bad_clips_stop_it_or_are_counted_and_groups_stay_together(ocp, write_ramps, tmp_path):
+    clips, out = write_ramps(tmp_path / "clips"), tmp_path / "out"
+    (clips / "up" / "take3.npy").write_bytes(b"broken")
+    np.save(clips / "down" / "take4.npy", np.full((5, 6), np.nan))
+    command = ["train", clips, "--out", out, "--group-pattern", r"take\d"]
+    refusal = ocp(*command, fails=True).err
+    assert all(word in refusal for word in ("take3.npy", "take4.npy", "--skip-bad"))
+    ocp(*command, "--skip-bad")
+    assert metrics_in(out)["skipped_clips"] == [str(clips / "down/take4.npy"), str(clips / "up/take3.npy")]
+    train, test = (
+        {clip.path.name for clip in read_set(out / name).clips} for name in ("train.csv", "test.csv")
+    )
+    assert not train & test
+
+
+@pytest.mark.parametrize(
+    ("sizes", "words", "message"),
+    [
+        ((5, 1), "clips --out out", "up: clips 1, sources 1"),
+        ((5, 0), "clips --out out", "only one class"),
+        ((5, 5), "clips --out clips/out", "would pass for a class"),
+        ((5, 5), "train.csv --out . --overwrite", "would replace your list"),
+        ((5, 5), "clips/up clips/down --out out", "one path too many"),
+        ((5, 5), "clips --test clips --out out", "are training clips too"),
+        ((5, 5), "clips --out out --cfg-options model.cls_head.intervals=2", "intervals"),
+        ((5, 5), "nowhere --out out", "nowhere"),
+    ],
+)
+def test_mistakes_get_a_message(ocp, write_ramps, tmp_path, monkeypatch, sizes, words, message):
+    monkeypatch.chdir(tmp_path)
+    write_ramps(tmp_path / "clips", sizes)
+    assert message in ocp("train", *words.split(), fails=True).err
+    assert not list(tmp_path.rglob("*.pth"))
+
+
+def test_a_fused_model_reports_both_poolings_with_and_without_fusion(video_run):
+    metrics = metrics_in(video_run.out)
+    assert metrics["fused"]
+    assert "head alone" in video_run.printed.out
+    [line] = [line for line in video_run.printed.out.splitlines() if "average pooling" in line]
+    assert line.split()[2:] == [f"{metrics['average_pooling'][key]:.1%}" for key in ("head_top1", "top1")]
+
+
+def test_an_interrupted_run_keeps_the_old_model_and_the_features(
+    ocp, video_run, drawn_videos, small_options, tmp_path, monkeypatch
+):
+    out = shutil.copytree(video_run.out, tmp_path / "out")
+    before = {path: path.stat().st_mtime_ns for path in out.rglob("*.*")}
+    extract = prepare.extract
+
+    def extract_nothing(jobs, *rest):
+        assert not jobs
+        return extract(jobs, *rest)
+
+    def interrupt(*args):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(prepare, "extract", extract_nothing)
+    monkeypatch.setattr(training, "draw_confusion", interrupt)
+    words = [drawn_videos / "train", "--test", video_run.clips, "--out", out, "--overwrite", *small_options]
+    ocp("train", *words, fails=True)
+    assert {path: path.stat().st_mtime_ns for path in out.rglob("*.*")} == before
+
+
+def test_still_videos_train_on_appearance_alone_and_late_damage_is_left_out(ocp, small_options, tmp_path):
+    clips, out = tmp_path / "clips", tmp_path / "out"
+    for name, colour in dict(blue=(200, 20, 20), red=(20, 20, 200)).items():
+        for number in range(3):
+            image = np.full((48, 64, 3), colour, np.uint8) + np.uint8(5 * number)
+            write_video(clips / name / f"{number}.mp4", [image] * (1 + 4 * number), fps=25)
+    damaged = clips / "red" / "frames"
+    damaged.mkdir()
+    cv2.imwrite(str(damaged / "1.png"), image)
+    (damaged / "2.png").write_bytes(b"broken")
+    assert "appearance alone" in ocp("train", clips, "--out", out, "--skip-bad", *small_options).err
+    assert (metrics_in(out)["top1"], metrics_in(out)["skipped_clips"]) == (1, [str(damaged)])
+    assert "red" in ocp("predict", out / "model.pth", clips / "red/0.mp4").out.split()
