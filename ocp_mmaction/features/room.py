@@ -8,7 +8,7 @@ from ocp_mmaction.errors import InputError
 from ocp_mmaction.features.ranks import from_all_ranks, from_first_rank
 from ocp_mmaction.features.settings import FeatureSettings
 
-_TRAJECTORIES_A_FRAME = 100  # the mean on UCF101
+_TRAJECTORIES_A_FRAME = 100  # the mean on UCF101, whose frames are 240 pixels high
 
 
 def estimate_bytes(
@@ -19,7 +19,8 @@ def estimate_bytes(
     values = steps * appearance_width
     if motion := settings.motion:
         values += encoders * (steps * motion.channels + motion.gaussians * motion.tracks.width)
-        values += trajectories * frames * _TRAJECTORIES_A_FRAME * motion.tracks.width
+        area = ((settings.video.short_side or 240) / 240) ** 2
+        values += trajectories * round(frames * _TRAJECTORIES_A_FRAME * area) * motion.tracks.width
     return 2 * values
 
 
