@@ -1,0 +1,23 @@
+# TSN on ResNet-50: 8 frames, 8 steps.
+_base_ = "mmaction::recognition/tsn/tsn_imagenet-pretrained-r50_8xb32-1x1x8-100e_kinetics400-rgb.py"
+custom_imports = dict(imports=["ocp_mmaction"])
+
+model = dict(
+    cls_head=dict(
+        _delete_=True,
+        type="OrderAwareConvHead",
+        num_classes=400,
+        in_channels=2048,
+        num_segments=8,
+        interval=7,
+    )
+)
+
+# The same 8 segments in training and testing, spread over the whole of even a short video.
+_base_.train_dataloader.dataset.pipeline[1].update(keep_tail_frames=True, out_of_bound_opt="repeat_last")
+_base_.val_dataloader.dataset.pipeline[1].update(out_of_bound_opt="repeat_last")
+_base_.test_dataloader.dataset.pipeline[1].update(num_clips=8, out_of_bound_opt="repeat_last")
+_base_.test_pipeline[1].update(num_clips=8, out_of_bound_opt="repeat_last")
+
+# The stock validation list is the test list, so it must not choose the epoch.
+default_hooks = dict(checkpoint=dict(save_best=None))

@@ -1,0 +1,15 @@
+# X3D-M: 16 frames, 16 steps.
+_base_ = ["mmaction::recognition/x3d/x3d_m_16x5x1_facebook-kinetics400-rgb.py", "_base_/fine_tuning.py"]
+custom_imports = dict(imports=["ocp_mmaction"])
+
+model = dict(
+    cls_head=dict(_delete_=True, type="OrderAwareConvHead", num_classes=400, in_channels=432, interval=8)
+)
+
+# A short video ends on its last frame instead of starting again.
+_base_.test_dataloader.dataset.pipeline[1].out_of_bound_opt = "repeat_last"
+_base_.test_pipeline[1].out_of_bound_opt = "repeat_last"
+_base_.train_dataloader.dataset.pipeline[1].update(frame_interval=5, target_fps=30)
+
+# There is no validation list, and the test list must not choose the epoch.
+default_hooks = dict(checkpoint=dict(save_best=None))
