@@ -48,6 +48,7 @@ def prepare_training(
             require_same_classes(train, trained.classes)
         if test:
             _refuse_overlap(fingerprints(_usable(train, preparer), preparer.digests), test, preparer)
+    fits: list[tuple[Description, list[Clip]]]
     if trained:
         fits = [(trained, [])]
     elif is_feature_file(clips[0].path):

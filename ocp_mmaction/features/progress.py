@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from rich.console import Console
-from rich.progress import Progress
+from rich.progress import Progress, TextColumn
 
 from ocp_mmaction.features.ranks import is_first_rank
 
@@ -29,7 +29,7 @@ def with_progress(
         work: How much each item takes, in about their order, if they differ.
     """
     console, work = Console(stderr=True), work or [1] * total
-    columns = (*Progress.get_default_columns(), f"{{task.fields[count]}}/{total}")
+    columns = (*Progress.get_default_columns(), TextColumn(f"{{task.fields[count]}}/{total}"))
     with Progress(*columns, console=console, disable=not (total and is_first_rank())) as bar:
         task = bar.add_task(what, total=sum(work), count=0)
         for count, item in enumerate(items, start=1):
