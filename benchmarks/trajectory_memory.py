@@ -46,14 +46,16 @@ def peak_megabytes(*arguments: Path | str) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--width", type=int, default=96, help="of the frames (default: 96)")
-    width = parser.parse_args().width
+    parser.add_argument("--draw", action="store_true", help="draw the tracks too, which takes longer")
+    arguments = parser.parse_args()
     with TemporaryDirectory() as name:
         work = Path(name)
         clips = [work / f"{frames}.avi" for frames in LENGTHS]
         for clip, frames in zip(clips, LENGTHS, strict=True):
-            write_clip(clip, frames, width)
+            write_clip(clip, frames, arguments.width)
         peak_megabytes(clips[0], "-E", "20", "-o", work / "warm.txt")  # compiles, the first time
-        for output, options in (("a.txt", []), ("a.bin", []), ("a.npz", ["--draw", work / "a.mp4"])):
+        drawing = ["--draw", work / "a.mp4"] if arguments.draw else []
+        for output, options in (("a.txt", []), ("a.bin", []), ("a.npz", drawing)):
             short, long = (peak_megabytes(clip, "-o", work / output, *options) for clip in clips)
             print(
                 f"{Path(output).suffix}{' with --draw' if options else ''}: {short:.0f}, then {long:.0f} MB "

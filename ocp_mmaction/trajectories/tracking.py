@@ -17,7 +17,7 @@ from ocp_mmaction.trajectories.settings import DEFAULTS, TrackSettings
 from ocp_mmaction.trajectories.tracks import TrackPool
 
 # Following the tracks is serial, and cannot keep up with more threads than this measuring motion.
-_MOST_THREADS = 6
+_MOST_THREADS = 4
 _LONGEST_SIDE = 8192
 _NO_BOXES = np.empty((0, 4))
 
