@@ -9,6 +9,7 @@ from torch import Tensor
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.models.head import PoolingHead
 from ocp_mmaction.models.stock import adapt_stock_models_to
+from ocp_mmaction.pooling import OrderAwarePooling
 from ocp_mmaction.pooling.checks import checked_count
 
 _STOCK_HEAD_OPTIONS = {"consensus", "dropout_ratio", "init_std", "is_shift", "spatial_type"}
@@ -40,6 +41,8 @@ class BackboneHead(PoolingHead):
     Attributes:
         frames_per_step: How many frames a 2-D backbone merges into one row.
     """
+
+    pooling: OrderAwarePooling
 
     def __init__(self, *args: Any, num_segments: int | None = None, **kwargs: Any) -> None:
         if inherited := sorted(_STOCK_HEAD_OPTIONS & set(kwargs)):
