@@ -40,7 +40,7 @@ def test_ucf101_trains_resumes_and_tests_under_mim(shell):
     resumed = shell("mim train mmaction2 configs/ocp_ucf101.py --resume")
     assert "resumed epoch: 5" in resumed
     assert "Preparing videos" not in resumed
-    checkpoint = "work_dirs/ocp_ucf101/epoch_25.pth"
+    checkpoint = "work_dirs/ocp_ucf101/epoch_10.pth"
     score = top1(shell(f"python tools/test.py configs/ocp_ucf101.py {checkpoint}"))
     assert score == top1(shell(f"mim test mmaction2 configs/ocp_ucf101.py --checkpoint {checkpoint}"))
     assert score >= 0.5  # chance is a third
@@ -49,7 +49,7 @@ def test_ucf101_trains_resumes_and_tests_under_mim(shell):
 def test_jhmdb_trains_on_a_chosen_split_and_is_refused_on_another(shell):
     shell("ocp prepare configs/ocp_jhmdb.py", "data.split=2")
     assert "Preparing videos" not in shell("python tools/train.py configs/ocp_jhmdb.py", "data.split=2")
-    test = "python tools/test.py configs/ocp_jhmdb.py work_dirs/ocp_jhmdb_split2/epoch_25.pth"
+    test = "python tools/test.py configs/ocp_jhmdb.py work_dirs/ocp_jhmdb_split2/epoch_10.pth"
     assert top1(shell(test, "data.split=2")) > 0.5  # chance is a quarter
     refusal = shell(test, "data.split=1", fails=True)
     assert "are training clips too" in refusal

@@ -11,14 +11,15 @@ data = dict(
 
 model = dict(
     type="FeatureRecognizer",
-    cls_head=dict(type="OrderAwareConvHead", num_filters=3, interval=8, stride=1, pyramid=(1, 2)),
+    cls_head=dict(type="OrderAwareConvHead", num_filters=3, interval=6, stride=1, pyramid=(1, 2)),
 )
 
-train_cfg = dict(type="EpochBasedTrainLoop", max_epochs=25)
+train_cfg = dict(type="EpochBasedTrainLoop", max_epochs=10)
 optim_wrapper = dict(
     optimizer=dict(type="SGD", lr=0.01, momentum=0.9, weight_decay=5e-4, fused=True),
-    # The scales are fixed before training, so shrinking the filters would only shift the classifier's input.
-    paramwise_cfg=dict(custom_keys={"filters": dict(decay_mult=0.0)}),
+    # The head slows its filters a hundredfold, which a fitted classifier does not need. The scales are fixed
+    # before training, so shrinking the filters would only shift the classifier's input.
+    paramwise_cfg=dict(custom_keys={"filters": dict(lr_mult=100.0, decay_mult=0.0)}),
 )
 param_scheduler = dict(type="CosineAnnealingLR")
 auto_scale_lr = dict(enable=False, base_batch_size=32)

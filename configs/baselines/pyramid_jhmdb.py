@@ -1,4 +1,4 @@
-# The means of a temporal pyramid's segments.
+# The maxima of a temporal pyramid's segments.
 _base_ = ["../ocp_jhmdb.py"]
 
 model = dict(
@@ -6,6 +6,6 @@ model = dict(
         _delete_=True,
         type="BaselinePoolingHead",
         pooling="pyramid",
-        pooling_options=dict(pyramid=(1, 2, 4), reduce="mean"),
+        pooling_options=dict(pyramid=(1, 2, 4), reduce="max"),
     )
 )

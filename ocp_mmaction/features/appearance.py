@@ -27,7 +27,7 @@ def _has_fast_bfloat16(device: torch.device) -> bool:
 
 
 class _NoRandomStart(TorchFunctionMode):
-    """Skips drawing weights that are about to be replaced. It takes seconds, and moves the seed of training."""
+    """Skips drawing weights that are about to be replaced, which takes seconds and moves training's seed."""
 
     _DRAWS = frozenset({"uniform_", "normal_", "kaiming_uniform_"})
 

@@ -38,7 +38,7 @@ class PyramidPooling(nn.Module):
     """Temporal pyramid pooling. With one segment it is average or max pooling."""
 
     def __init__(
-        self, in_channels: int, pyramid: Sequence[int] = (1, 2, 4), reduce: Literal["mean", "max"] = "mean"
+        self, in_channels: int, pyramid: Sequence[int] = (1, 2, 4), reduce: Literal["mean", "max"] = "max"
     ) -> None:
         super().__init__()
         if reduce not in ("mean", "max"):
@@ -76,16 +76,16 @@ class FullConvPooling(nn.Module):
     """An ordinary temporal convolution over all channels, ReLU and pyramid max pooling."""
 
     def __init__(
-        self, in_channels: int, width: int = 256, interval: int = 3, pyramid: Sequence[int] = (1, 2)
+        self, in_channels: int, width: int = 128, interval: int = 3, pyramid: Sequence[int] = (1, 2)
     ) -> None:
         super().__init__()
         self.pyramid, self.interval = checked_pyramid(pyramid), interval
-        self.filters = nn.Linear(in_channels * interval, width)
+        self.convolution = nn.Linear(in_channels * interval, width)
         self.out_features = width * sum(self.pyramid)
 
     def forward(self, x: Tensor, lengths: Tensor | None = None) -> Tensor:
         windows = [self._windows(_standardised(video)) for video in _videos(x, lengths)]
-        responses = F.relu(self.filters(torch.cat(windows))).split([len(each) for each in windows])
+        responses = F.relu(self.convolution(torch.cat(windows))).split([len(each) for each in windows])
         return torch.stack([_pool_pyramid(each, self.pyramid, "max") for each in responses])
 
     def _windows(self, video: Tensor) -> Tensor:

@@ -16,7 +16,7 @@ VIDEO = torch.tensor([[1.0, 8], [2, 6], [3, 4], [6, 2]])
         ("average", {}, [3, 5]),
         ("attention", {}, [3, 5]),
         ("max", {}, [6, 8]),
-        ("pyramid", {"pyramid": (1, 2)}, [3, 5, 1.5, 7, 4.5, 3]),
+        ("pyramid", {"pyramid": (1, 2), "reduce": "mean"}, [3, 5, 1.5, 7, 4.5, 3]),
         ("pyramid", {"pyramid": (3,), "reduce": "max"}, [2, 8, 3, 6, 6, 4]),
     ],
 )

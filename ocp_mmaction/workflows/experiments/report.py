@@ -14,7 +14,7 @@ Results = dict[tuple[str, str, int, int], Result]  # by row, column, split and s
 
 
 def write_table(name: str, results: Results, docs: Path) -> str:
-    """Write `results/<name>.csv` in `docs` and the table between its markers in results.md, and return that."""
+    """Write `results/<name>.csv` in `docs`, and the table, also returned, at its marker in results.md."""
     (docs / "results").mkdir(parents=True, exist_ok=True)
     with (docs / "results" / f"{name}.csv").open("w", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
@@ -35,8 +35,8 @@ def as_markdown(table: Table, results: Results) -> str:
         seeds = [[results[row, column, split, seed] for split in table.splits] for seed in table.seeds]
         top1 = [100 * mean(run.top1 for run in runs) for runs in seeds]
         spread = f" ± {stdev(top1):.1f}" if len(top1) > 1 else ""
-        cost = f"{seeds[0][0].parameters / 1e3:,.0f}k, {mean(run.seconds for runs in seeds for run in runs):.0f} s"
-        return [f"{mean(top1):.1f}{spread}", cost]
+        seconds = mean(run.seconds for runs in seeds for run in runs)
+        return [f"{mean(top1):.1f}{spread}", f"{seeds[0][0].parameters / 1e3:,.0f}k, {seconds:.0f} s"]
 
     lines = [[table.heading, *(cell for column in table.columns for cell in (column, "cost"))]]
     lines.append(["---", *["---:"] * 2 * len(table.columns)])

@@ -81,7 +81,7 @@ TABLES = {
         _BOTH | _DINO,
     ),
     "filters": Table("Filters", _head("num_filters", [1, 2, 3, 5, 8]), _BOTH | _DINO, plotted=True),
-    "interval": Table("Interval", _head("interval", [2, 4, 8, 12]), _BOTH | _DINO, plotted=True),
+    "interval": Table("Interval", _head("interval", [2, 4, 6, 8, 12]), _BOTH | _DINO, plotted=True),
     "pyramid": Table("Pyramid", _head("pyramid", [(1,), (1, 2), (1, 2, 4)]), _BOTH | _DINO, plotted=True),
     "reduction": Table(
         "Reduction",
