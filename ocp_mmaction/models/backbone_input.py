@@ -77,7 +77,7 @@ class BackboneHead(PoolingHead):
                 "The backbone leaves one time step, so there is no order to read. Sample more frames "
                 "(clip_len, or num_clips and num_segments), lower its temporal strides, or remove the neck."
             )
-        steps = self.pooling.interval + self.pooling.stride * (max(self.pooling.pyramid) - 1)
+        steps: Any = self.pooling.interval + self.pooling.stride * (max(self.pooling.pyramid) - 1)
         for pathway in pathways:
             steps = torch.sym_max(steps, pathway.shape[1])
         return torch.cat([stretch(pathway, steps) for pathway in pathways], dim=2)
