@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from ocp_mmaction.features.store import digest_arrays
 from ocp_mmaction.features.threads import map_on_cores
 from ocp_mmaction.trajectories import TrackSettings, Trajectories
 
+Array = TypeVar("Array")
 _PCA_FRAMES_A_VIDEO = 4
 
 
@@ -34,12 +35,12 @@ def unpack_trajectories(packed: np.ndarray, settings: TrackSettings) -> Trajecto
     return Trajectories(np.hstack([packed["info"], packed["desc"]], dtype=np.float32), settings)
 
 
-def with_prefix(prefix: str, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+def with_prefix(prefix: str, arrays: Mapping[str, Array]) -> dict[str, Array]:
     """Nest named arrays under a name."""
     return {f"{prefix}.{name}": array for name, array in arrays.items()}
 
 
-def under_prefix(prefix: str, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+def under_prefix(prefix: str, arrays: Mapping[str, Array]) -> dict[str, Array]:
     """The arrays nested under a name."""
     start = f"{prefix}."
     return {name.removeprefix(start): arrays[name] for name in arrays if name.startswith(start)}

@@ -137,7 +137,7 @@ class FeatureRecognizer(BaseModel):
     def forward(
         self, inputs: FeatureBatch, data_samples: list[ActionDataSample] | None = None, mode: str = "tensor"
     ) -> Any:
-        """The scores, the head's losses, or the samples with predictions, for "tensor", "loss" or "predict"."""
+        """By `mode`: the scores ("tensor"), the head's losses ("loss") or labelled samples ("predict")."""
         if mode == "tensor":
             return self.scores(inputs)
         assert data_samples is not None

@@ -1,5 +1,6 @@
 """Fitting a recipe's config to a user's clips."""
 
+import copy
 from collections.abc import Iterable
 from pathlib import Path
 from statistics import median_low
@@ -46,3 +47,10 @@ def shorten_interval(config: Config, lengths: Iterable[int]) -> None:
     if head.get("interval", 0) > longest:
         say(f"A typical clip has {typical} steps, so filters span {longest} in place of {head.interval}")
         head.interval = longest
+
+
+def with_average_pooling(config: Config) -> Config:
+    """The same experiment, with nothing changed but the pooling."""
+    changed = copy.deepcopy(config)
+    changed.model.cls_head = dict(type="BaselinePoolingHead", pooling="average")
+    return changed

@@ -21,7 +21,6 @@ from ocp_mmaction.workflows import recipes
 from ocp_mmaction.workflows.holdout import hold_out
 from ocp_mmaction.workflows.plots import draw_confusion
 from ocp_mmaction.workflows.results import confusion, metrics_of, write_predictions
-from ocp_mmaction.workflows.running import with_baseline
 from ocp_mmaction.workflows.screening import Screened, screen
 from ocp_mmaction.workflows.trials import Trial, run_trial
 
@@ -73,7 +72,7 @@ def train_model(
         _require_training_clips(train)
         _use_lists(config, train, test, staging)
         say("Training with average pooling, for comparison")
-        average = run_trial(with_baseline(config), staging / "logs")
+        average = run_trial(recipes.with_average_pooling(config), staging / "logs")
 
         metrics = metrics_of(trial, average, train.classes, [path for path in listed if path not in used])
         config.data.update(train=str(out / "train.csv"), test=str(out / "test.csv"))

@@ -52,14 +52,19 @@ class _EpochLines(Hook):
             say(f"Epoch {runner.epoch + 1}/{runner.max_epochs}")
 
 
-def run_trial(config: Config, scratch: Path) -> Trial:
-    """Prepare, train and test. mmengine's logs go to `scratch`, and no checkpoint is written."""
+def quiet_runner(config: Config, scratch: Path) -> FeatureRunner:
+    """A runner whose logs go to `scratch`, and which writes no checkpoint."""
     # Formatting the config for each log would take longer than training on a small set.
     quiet = Config(config.to_dict(), format_python_code=False)
     # mmengine keeps one logger for each name, and names differ only by the second.
     quiet.update(work_dir=str(scratch), log_level="WARNING", experiment_name=uuid4().hex)
     quiet.default_hooks.checkpoint = None
-    runner = FeatureRunner.from_cfg(quiet)
+    return FeatureRunner.from_cfg(quiet)
+
+
+def run_trial(config: Config, scratch: Path) -> Trial:
+    """Prepare, train and test, quietly."""
+    runner = quiet_runner(config, scratch)
     runner.register_hook(_EpochLines())
     runner.train()
     runner.test()

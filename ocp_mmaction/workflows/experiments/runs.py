@@ -9,12 +9,12 @@ from pathlib import Path
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
-from ocp_mmaction.engine import FeatureRunner
 from ocp_mmaction.features.progress import say
 from ocp_mmaction.features.store import digest_values
 from ocp_mmaction.files import atomic_path
 from ocp_mmaction.workflows.configs import CONFIGS, load_config
 from ocp_mmaction.workflows.experiments.tables import Setting
+from ocp_mmaction.workflows.trials import quiet_runner
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,7 @@ def run_cell(row: Setting, column: Setting, split: int, seed: int, overrides: li
     if path.is_file():
         return Result(**json.loads(path.read_text()))
     with tempfile.TemporaryDirectory() as work_dir:
-        config.merge_from_dict({"work_dir": work_dir, "log_level": "ERROR", "default_hooks.checkpoint": None})
-        runner, clock = FeatureRunner.from_cfg(config), _TrainingClock()
+        runner, clock = quiet_runner(config, Path(work_dir)), _TrainingClock()
         runner.register_hook(clock)
         parameters = sum(each.numel() for each in runner.train().parameters())
         result = Result(float(runner.test()["acc/top1"]), parameters, clock.seconds)
