@@ -47,7 +47,7 @@ class FitStartHook(Hook):
         rows = _balanced_rows([record["label"] for record in records], self.max_videos)
         examples = _examples([records[row] | {"row": row} for row in rows], head.num_classes)
         model.eval()
-        pooled, vectors = torch.empty(len(rows), head.pooling.out_features), []
+        pooled, vectors = torch.empty(len(rows), head.fc_cls.in_features), []
         with torch.no_grad():
             sample = _batches(model, dataset, rows[: 4 * _BATCH])
             head.observe(

@@ -1,5 +1,6 @@
 """Filling the store for a set of videos. Only what is missing or damaged is computed."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing, suppress
 from dataclasses import asdict, replace
@@ -33,6 +34,7 @@ from ocp_mmaction.trajectories import Trajectories
 from ocp_mmaction.video import probe
 
 Answer = TypeVar("Answer")
+_FIT_FRAMES = 2000  # of each video. Fitting holds about half a megabyte for each frame of a video.
 
 
 class _Plan(NamedTuple):
@@ -212,8 +214,10 @@ class Preparer:
 
     def _fit_encoder(self, videos: Sequence[LabelledVideo], motion: MotionSettings) -> MotionEncoder:
         def read(path: Path) -> tuple[Trajectories, int]:
-            packed, times = (np.load(self._entry(stream, path)) for stream in ("trajectories", "times"))
-            return unpack_trajectories(packed, motion.tracks), len(times)
+            packed = np.load(self._entry("trajectories", path), mmap_mode="r")
+            frames = min(len(np.load(self._entry("times", path))), _FIT_FRAMES)
+            count = bisect_left(packed["info"][:, 0], frames)  # rows are in order of their last frame
+            return unpack_trajectories(packed[:count], motion.tracks), frames
 
         say(f"Fitting the motion encoder on {len(videos)} training videos")
         readers = [partial(read, video.path) for video in videos]
