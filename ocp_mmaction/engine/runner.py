@@ -38,7 +38,7 @@ class FeatureRunner(Runner):
 
     @classmethod
     def from_cfg(cls, cfg: Config) -> Self:
-        """Build from a config whose overrides are in. Other splits and folds get their own default work_dir."""
+        """Build from a config with its overrides. Other splits and folds get their own default work_dir."""
         cfg = copy.deepcopy(cfg if isinstance(cfg, Config) else Config(cfg))
         if "data" not in cfg:
             raise InputError("FeatureRunner needs a `data` block. Add one, or remove runner_type.")

@@ -48,7 +48,9 @@ class PoolingHead(BaseHead):
         parts = (torch.tensor(kinds)[:, None] * len(streams) + stream_of_column).flatten()
         if len(parts) != pooling.out_features:
             raise InputError(f"streams, {tuple(streams)}, must add up to in_channels, {in_channels}.")
-        self.scaling = ResponseScaling(parts, torch.tensor(shares).repeat_interleave(len(streams)))
+        self.scaling = ResponseScaling(
+            parts, torch.tensor(shares).repeat_interleave(len(streams)), len(streams)
+        )
         self.fc_cls = nn.Linear(len(parts), num_classes)
         nn.init.normal_(self.fc_cls.weight, std=0.001)
         nn.init.zeros_(self.fc_cls.bias)

@@ -13,6 +13,8 @@ from ocp_mmaction.pooling import OrderAwarePooling, locate_maxima, order_aware_p
 # Filters that learn as fast as a classifier that starts from zero overfit. Responses are rescaled anyway,
 # so starting the filters this many times larger slows them by its square, under any stock optimiser.
 _FILTER_SIZE = 10.0
+# Below this width each filter gets a larger part of the gradient, and is slowed further to match.
+_NARROW = 384
 # Levels start this many root mean squares above zero, so that ReLU keeps those of negative features too.
 _LEVEL_BIAS = 4.0
 
@@ -53,9 +55,10 @@ class OrderAwareConvHead(BackboneHead):
         **kwargs: Any,
     ) -> None:
         pooling = OrderAwarePooling(in_channels, num_filters, interval, stride, pyramid)
-        pooling.filters.weight.data *= _FILTER_SIZE
+        size = _FILTER_SIZE * max(1, _NARROW / in_channels) ** 0.5
+        pooling.filters.weight.data *= size
         filters = [_kind_of_filter(index) for index in range(num_filters)]
-        biases = torch.tensor([_FILTER_SIZE * _LEVEL_BIAS * (kind == 0) for kind in filters])
+        biases = torch.tensor([size * _LEVEL_BIAS * (kind == 0) for kind in filters])
         pooling.filters.get_parameter("bias").data.copy_(biases.repeat(in_channels))
         changes = max(filters)
         # Levels carry half of the variance, and all changes together the other half.

@@ -17,6 +17,7 @@ class ResponseScaling(nn.Module):
     Args:
         parts: The part of each feature, `(features,)`.
         shares: Each part's share of the variance, `(parts,)`.
+        streams: The number of streams. Part p belongs to stream p modulo this.
     """
 
     parts: Tensor
@@ -26,8 +27,9 @@ class ResponseScaling(nn.Module):
     count: Tensor
     fixed: Tensor
 
-    def __init__(self, parts: Tensor, shares: Tensor) -> None:
+    def __init__(self, parts: Tensor, shares: Tensor, streams: int) -> None:
         super().__init__()
+        self.streams = streams
         self.register_buffer("parts", parts, persistent=False)
         self.register_buffer("shares", shares / shares.sum())
         self.register_buffer("mean", torch.zeros(len(parts)))
@@ -54,7 +56,12 @@ class ResponseScaling(nn.Module):
         """Take the statistics of `(videos, features)`, for good."""
         variance, mean = torch.var_mean(pooled, dim=0, correction=0)
         self.mean.copy_(mean)
-        self.variance.copy_(self._sum_by_part(variance.to(self.mean.device)))
+        sums = self._sum_by_part(variance.to(self.mean.device)).view(-1, self.streams)
+        sizes = self._sum_by_part(torch.ones_like(self.mean)).view_as(sums)
+        # From a handful of values a part's variance may be tiny by chance, and its noise would then drown the
+        # rest. So each estimate counts in one more value, typical of its stream.
+        typical = sizes * sums.sum(dim=0) / sizes.sum(dim=0)
+        self.variance.copy_(sums.lerp(typical, 1 / (1 + sizes * (len(pooled) - 1))).flatten())
         self.count.fill_(len(pooled))
         self.fixed.fill_(1)
 

@@ -146,7 +146,7 @@ def test_all_bad_videos_are_listed_before_training_or_skipped_and_counted(
     config = make_config(
         tmp_path / "run", **{"data.train": str(videos / "train"), "data.test": str(videos / "test")}
     )
-    with pytest.raises(InputError, match=r"(?s)2 clips.*empty\.mp4.*text\.avi.*skip_bad"):
+    with pytest.raises(InputError, match=r"(?s)2 clips.*text\.avi.*empty\.mp4.*skip_bad"):
         RUNNERS.build(config).train()
     config.data.skip_bad = True
     runner = RUNNERS.build(config)
