@@ -7,7 +7,8 @@ from typing import Any
 from mmaction.registry import DATASETS
 from mmengine.dataset import BaseDataset
 
-from ocp_mmaction.datasets.annotations import Clip, read_set
+from ocp_mmaction.datasets.annotations import Clip, LabelledSet, read_set
+from ocp_mmaction.errors import InputError
 from ocp_mmaction.features.arrays import common_width, is_feature_file, read_features
 
 FEATURE_PIPELINE = (dict(type="LoadFeatureSequence"), dict(type="PackFeatureInputs"))
@@ -51,6 +52,8 @@ class FeatureSequenceDataset(BaseDataset):
         """One record a clip."""
         if self._records is not None:
             return [dict(record) for record in self._records]
+        if not self.ann_file:
+            raise InputError("FeatureSequenceDataset needs an ann_file, or a `data` block and FeatureRunner.")
         root = next(filter(None, self.data_prefix.values()), None)
         classes = self._metainfo.get("classes")
         found = read_set(Path(self.ann_file), root=root, classes=classes, num_classes=self.num_classes)
@@ -59,4 +62,14 @@ class FeatureSequenceDataset(BaseDataset):
         channels = common_width(files) if files else None
         for path in files:
             read_features(path, channels)
-        return [clip_record(clip, channels=channels) for clip in found.clips]
+        # A set that lacks a class can come out shifted. Unless that is ruled out, the model checks the count.
+        settled = classes or self.num_classes or self._allows_more_classes(found, root)
+        among = None if settled else len(found.classes)
+        return [clip_record(clip, channels=channels, numbered_among=among) for clip in found.clips]
+
+    def _allows_more_classes(self, found: LabelledSet, root: str | None) -> bool:
+        """Whether the labels would be the same among more classes, as when a list counts from 0."""
+        try:
+            return read_set(self.ann_file, root=root, num_classes=len(found.classes) + 1).clips == found.clips
+        except InputError:
+            return False

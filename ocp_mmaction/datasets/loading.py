@@ -63,6 +63,8 @@ class PackFeatureInputs(BaseTransform):
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
         """Return `inputs` and `data_samples`."""
         sample = ActionDataSample(metainfo=dict(filename=source_of(results)))
+        if results.get("numbered_among"):
+            sample.set_metainfo(dict(numbered_among=results["numbered_among"]))
         if "label" in results:
             sample.set_gt_label(results["label"])
         return dict(inputs=dict(results.get("streams", {})), data_samples=sample)

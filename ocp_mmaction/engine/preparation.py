@@ -47,7 +47,8 @@ def prepare_training(
         if trained:
             require_same_classes(train, trained.classes)
         if test:
-            _refuse_overlap(fingerprints(_usable(train, preparer), preparer.digests), test, preparer)
+            prints = fingerprints(_usable(train, preparer), preparer.digests)
+            _refuse_overlap(prints | trained.trained_on if trained else prints, test, preparer)
     fits: list[tuple[Description, list[Clip]]]
     if trained:
         fits = [(trained, [])]

@@ -1,7 +1,6 @@
 """The runner that expands a config's `data` block and prepares missing features before it trains or tests."""
 
 import copy
-import re
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Self
@@ -9,23 +8,17 @@ from typing import Any, Self
 from mmaction.registry import RUNNERS
 from mmengine.config import Config
 from mmengine.dist import master_only
-from mmengine.runner import Runner, find_latest_checkpoint
+from mmengine.runner import Runner
 from torch import nn
 
 from ocp_mmaction.compat import read_checkpoint
+from ocp_mmaction.engine import work_dir
 from ocp_mmaction.engine.data_block import DataBlock
 from ocp_mmaction.engine.preparation import Prepared, prepare_testing, prepare_training
 from ocp_mmaction.errors import InputError
-from ocp_mmaction.files import atomic_path
 from ocp_mmaction.models import FeatureRecognizer
 from ocp_mmaction.models.description import Description
 from ocp_mmaction.models.recognizer import read_description
-
-
-def save_config(config: Config, path: Path) -> None:
-    """Write a config whose text stays text: mmengine would expand `{{$NAME}}` in a path on loading it."""
-    with atomic_path(path) as partial:
-        partial.write_text(re.sub(r"\{(?=\{)", r"\\x7b", config.pretty_text), encoding="utf-8")
 
 
 @RUNNERS.register_module()
@@ -35,6 +28,9 @@ class FeatureRunner(Runner):
     The model's widths and classes come from the data in training, and from the checkpoint in testing,
     so its layers are built when one of the two starts.
     """
+
+    _resume: bool
+    _load_from: str | None
 
     @classmethod
     def from_cfg(cls, cfg: Config) -> Self:
@@ -66,12 +62,20 @@ class FeatureRunner(Runner):
 
     def train(self) -> nn.Module:
         """Prepare, then train. A trained model in the work_dir is never overwritten unasked."""
-        start = self._load_from or (find_latest_checkpoint(self.work_dir) if self._resume else None)
-        if not self._resume and not self.cfg.get("overwrite") and any(Path(self.work_dir).glob("[!.]*.pth")):
+        folder = Path(self.work_dir)
+        if self._resume:
+            self._load_from = self._load_from or work_dir.latest_checkpoint(folder)
+            self._resume = self._load_from is not None
+        if not self._resume and not self.cfg.get("overwrite") and work_dir.holds_model(folder):
             raise InputError(
-                f"{self.work_dir} holds a trained model. Go on from it with --resume, choose another "
+                f"{folder} holds a trained model. Go on from it with --resume CHECKPOINT, choose another "
                 "--work-dir, or replace it with --cfg-options overwrite=True."
             )
+        if self._val_loop is not None:
+            raise InputError(
+                "A `data` block has no validation list. Remove val_cfg, and validate with data.fold."
+            )
+        start = self._load_from
         trained = self._description_in(start) if start else None
         [prepared] = prepare_training(DataBlock.from_dict(self.cfg.data), trained=trained)
         if trained and self._resume and prepared.description.trained_on != trained.trained_on:
@@ -80,11 +84,11 @@ class FeatureRunner(Runner):
             )
         self._describe(prepared.description)
         self._give(self._train_dataloader, prepared)
-        self._save_config()
         return super().train()
 
     def test(self) -> dict[str, Any]:
         """Prepare the test clips with the checkpoint's encoder, then test."""
+        self._resume = False  # it would build the training loader
         if not self._has_loaded and self._load_from:
             self._describe(self._description_in(self._load_from))
         if self.recognizer.description is None:
@@ -95,7 +99,9 @@ class FeatureRunner(Runner):
         return super().test()
 
     def call_hook(self, fn_name: str, **kwargs: Any) -> None:
-        """Add the number of clips left out to the test metrics, before any hook reports them."""
+        """Touch the work_dir only once loading has succeeded, and count the clips left out in the metrics."""
+        if fn_name == "before_train":
+            self._take_over_work_dir()
         if fn_name == "after_test_epoch" and self.cfg.data.get("skip_bad"):
             kwargs["metrics"]["skipped"] = self._skipped
         super().call_hook(fn_name, **kwargs)
@@ -122,13 +128,15 @@ class FeatureRunner(Runner):
         found = read_description(read_checkpoint(checkpoint).get("state_dict", {}))
         if found is None:
             raise InputError(f"{checkpoint} was not trained from a `data` block. Use it with its own config.")
-        description, wanted = found[0], DataBlock.from_dict(self.cfg.data).features
+        block = DataBlock.from_dict(self.cfg.data)
+        description, wanted = found[0], block.features
         if encoder := description.encoder:
             if wanted.appearance and wanted.appearance.weights:
                 encoder = encoder.with_weights(wanted.appearance.weights)
-            if encoder.settings != wanted:
+            if encoder.settings != wanted or list(description.streams) != block.head_streams:
                 self.logger.warning(
-                    f"Features follow the checkpoint, not the config: {asdict(encoder.settings)}"
+                    "Features follow the checkpoint, not the config: "
+                    f"{', '.join(description.streams)} from {asdict(encoder.settings)}"
                 )
         return replace(description, encoder=encoder)
 
@@ -147,8 +155,7 @@ class FeatureRunner(Runner):
         )
 
     @master_only
-    def _save_config(self) -> None:
-        source = Path(self.cfg.filename or "config.py")
-        target = Path(self.work_dir, source.name)
-        if target.resolve() != source.resolve():
-            save_config(self.cfg, target)
+    def _take_over_work_dir(self) -> None:
+        if self.cfg.get("overwrite") and not self._resume:
+            work_dir.remove_checkpoints(Path(self.work_dir))
+        work_dir.record_config(self.cfg, Path(self.work_dir))

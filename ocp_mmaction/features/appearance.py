@@ -48,7 +48,10 @@ def _load_network(settings: AppearanceSettings) -> nn.Module:
     options: dict = {"img_size": settings.size} if pretrained and pretrained.fixed_input_size else {}
     if settings.weights is not None:
         if not Path(settings.weights).is_file():
-            raise InputError(f"{settings.weights}: no such weights file. Correct data.appearance.weights.")
+            raise InputError(
+                f"{settings.weights}: no such weights file. Give its place with data.appearance.weights, "
+                "--weights for `ocp`, or model.use_weights() in Python."
+            )
         options["pretrained_cfg_overlay"] = {"file": settings.weights, "custom_load": False}
     try:
         with _NoRandomStart():

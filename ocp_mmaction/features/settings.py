@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
+from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
 
 from ocp_mmaction.errors import InputError
@@ -48,6 +49,8 @@ class AppearanceSettings:
 
     def __post_init__(self) -> None:
         require_whole(self, size=16, grid=0)
+        if self.weights is not None:  # a checkpoint keeps this, and is opened from other folders
+            object.__setattr__(self, "weights", str(Path(self.weights).expanduser().absolute()))
         if self.precision not in ("auto", "float32", "bfloat16"):
             raise InputError(f"precision must be auto, float32 or bfloat16, not {self.precision!r}.")
 
@@ -102,6 +105,10 @@ class FeatureSettings:
 
     def __post_init__(self) -> None:
         require_whole(self, step=1)
+        if self.video is None:
+            raise InputError(
+                "video is None. To keep a video's size and rate, set short_side and max_fps to None."
+            )
         if self.appearance is None and self.motion is None:
             raise InputError("Both appearance and motion are None. Keep at least one.")
 

@@ -75,12 +75,10 @@ class PoolingHead(BaseHead):
         scaling, rows = self.scaling, examples.search_rows()
         scaling.fix(pooled)
         pooled -= scaling.mean.cpu()
-        sample, parts = pooled[rows], scaling.parts.cpu()
+        sample, parts = pooled[rows] * scaling.gain.cpu(), scaling.parts.cpu()
         blocks = (sample[:, parts == part] for part in range(len(scaling.shares)))
         grams = torch.stack([block @ block.T for block in blocks])
-        found = search(
-            grams / scaling.variance.cpu().clamp(min=1e-30)[:, None, None], scaling.shares, examples[rows]
-        )
+        found = search(grams / (ENERGY * scaling.shares.cpu()[:, None, None]), scaling.shares, examples[rows])
         scaling.shares.copy_(found.shares)
         pooled *= scaling.gain.cpu() / ENERGY**0.5
         weight, bias = ridge_classifier(pooled, found.ridge, examples)

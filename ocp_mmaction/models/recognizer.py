@@ -143,13 +143,22 @@ class FeatureRecognizer(BaseModel):
         assert data_samples is not None
         self.check_labels(data_samples, lowest=0 if mode == "loss" else -1)
         if mode == "loss":
-            return self.cls_head.loss(inputs.frames, data_samples, lengths=inputs.lengths)
+            losses = self.cls_head.loss(inputs.frames, data_samples, lengths=inputs.lengths)
+            if not losses["loss_cls"].isfinite().all():
+                raise InputError("Training diverged. Lower optim_wrapper.optimizer.lr with --cfg-options.")
+            return losses
         return self.cls_head.predict_by_feat(self.scores(inputs), data_samples)
 
     def check_labels(self, samples: list[ActionDataSample], lowest: int = 0) -> None:
         """Refuse a label that the head has no class for. Inference marks an unknown one -1."""
         count = self.cls_head.num_classes
         for sample in samples:
+            if sample.get("numbered_among", count) != count:
+                raise InputError(
+                    f"{sample.filename} was given its label among {sample.numbered_among} classes, but the "
+                    f"head has {count}, so labels may be shifted. Give the dataset num_classes, or "
+                    "metainfo=dict(classes=...)."
+                )
             label = sample.get("gt_label")
             if label is not None and len(label) == 1 and not lowest <= label.item() < count:
                 raise InputError(

@@ -3,8 +3,12 @@
 import torch
 from torch import Tensor, nn
 
+from ocp_mmaction.errors import InputError
+
 # The mean squared length of a scaled vector. At this length, stock learning rates suit the classifier.
 ENERGY = 256.0
+# Of its stream's loudest part. Still clips have only rounding in their rises, which must not be blown up.
+_QUIETEST = 1e-4
 _MEMORY = 1000  # videos that the running statistics reach back over
 
 
@@ -41,9 +45,10 @@ class ResponseScaling(nn.Module):
 
     @property
     def gain(self) -> Tensor:
-        """What each centred feature is multiplied by. A part that never varied is switched off."""
-        variance = self.variance.float()
-        return torch.where(variance > 0, ENERGY * self.shares / variance, 0).sqrt()[self.parts]
+        """What each centred feature is multiplied by. A stream that never varied is switched off."""
+        variance = self.variance.float().view(-1, self.streams)
+        variance = variance.maximum(_QUIETEST * variance.amax(dim=0)).flatten()
+        return torch.where(variance <= 0, 0, ENERGY * self.shares / variance).sqrt()[self.parts]
 
     def forward(self, pooled: Tensor) -> Tensor:
         """Scale `(batch, features)`."""
@@ -55,6 +60,8 @@ class ResponseScaling(nn.Module):
     def fix(self, pooled: Tensor) -> None:
         """Take the statistics of `(videos, features)`, for good."""
         variance, mean = torch.var_mean(pooled, dim=0, correction=0)
+        if not variance.sum().isfinite():
+            raise InputError("The features are too large to square in single precision. Scale them down.")
         self.mean.copy_(mean)
         sums = self._sum_by_part(variance.to(self.mean.device)).view(-1, self.streams)
         sizes = self._sum_by_part(torch.ones_like(self.mean)).view_as(sums)

@@ -13,7 +13,7 @@ from mmengine.config import Config
 
 from ocp_mmaction.datasets.annotations import LabelledSet, write_list
 from ocp_mmaction.engine.data_block import DataBlock
-from ocp_mmaction.engine.runner import save_config
+from ocp_mmaction.engine.work_dir import save_config
 from ocp_mmaction.errors import InputError, TooFewTrajectoriesError
 from ocp_mmaction.features.arrays import is_feature_file
 from ocp_mmaction.features.progress import say

@@ -12,7 +12,6 @@ from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
 from ocp_mmaction.engine import FeatureRunner
-from ocp_mmaction.errors import InputError
 from ocp_mmaction.features.progress import say
 from ocp_mmaction.models import FeatureRecognizer
 
@@ -76,8 +75,6 @@ def run_trial(config: Config, scratch: Path) -> Trial:
             samples += data["data_samples"]
             scores.append(model.scores(batch))
             head_scores.append(model.cls_head(batch.frames, batch.lengths))
-    if not torch.cat(scores).isfinite().all():
-        raise InputError("Training diverged. Lower optim_wrapper.optimizer.lr with --cfg-options.")
     dataset = runner.train_dataloader.dataset
     return Trial(
         model,

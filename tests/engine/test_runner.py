@@ -1,5 +1,6 @@
 import pickle
 import shutil
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 import torch
 from mmaction.apis import inference_recognizer, init_recognizer
 from mmaction.registry import RUNNERS
+from mmengine.config import Config
 from mmengine.dataset import Compose
 
 from ocp_mmaction.compat import read_checkpoint
@@ -203,3 +205,45 @@ def test_a_feature_file_scores_as_its_video_does(make_config, drawn_videos, tmp_
         inference_recognizer(model, path) for path in (str(tmp_path / "clip.npy"), video)
     )
     torch.testing.assert_close(from_file.pred_score, from_video.pred_score)
+
+
+def test_a_moved_work_dir_resumes_and_its_config_forgets_the_flag(make_config, trained, tmp_path):
+    shutil.copy(trained / "epoch_2.pth", tmp_path)
+    (tmp_path / "last_checkpoint").write_text("/gone/epoch_2.pth")
+    RUNNERS.build(make_config(tmp_path, resume=True, **FUSED)).train()
+    torch.testing.assert_close(weights(tmp_path / "epoch_4.pth"), weights(trained / "epoch_4.pth"))
+    assert not {"resume", "load_from"} & set(Config.fromfile(tmp_path / "paper.py"))
+
+
+def test_a_refused_resume_keeps_the_record_of_training(make_config, trained):
+    before = (trained / "paper.py").read_text()
+    with pytest.raises(InputError, match="interval"):
+        RUNNERS.build(make_config(trained, resume=True, **FUSED | {"model.cls_head.interval": 4})).train()
+    assert (trained / "paper.py").read_text() == before
+
+
+def test_overwriting_leaves_no_checkpoint_of_the_earlier_run(make_config, trained, tmp_path):
+    shutil.copy(trained / "epoch_4.pth", tmp_path)
+    RUNNERS.build(make_config(tmp_path, overwrite=True, **{"train_cfg.max_epochs": 1})).train()
+    assert [path.name for path in tmp_path.glob("*.pth")] == ["epoch_1.pth"]
+    assert "overwrite" not in Config.fromfile(tmp_path / "paper.py")
+
+
+def test_a_validation_loop_is_refused(make_config, tmp_path):
+    config = make_config(tmp_path)
+    config.update(val_cfg={}, val_dataloader=config.test_dataloader, val_evaluator=config.test_evaluator)
+    with pytest.raises(InputError, match=r"data\.fold"):
+        RUNNERS.build(config).train()
+
+
+@pytest.mark.parametrize(("steps", "change"), [(1, 0), (12, 0), (12, 1e-4), (12, 1e-2)])
+def test_clips_that_hardly_change_over_time_train(make_config, tmp_path, steps, change):
+    rng = np.random.default_rng(0)
+    for side, label, number in product(("train", "test"), range(3), range(15)):
+        (tmp_path / side / str(label)).mkdir(parents=True, exist_ok=True)
+        still = rng.normal(size=32) + 4 * (np.arange(32) % 3 == label)
+        np.save(tmp_path / side / f"{label}/{number}.npy", still + rng.normal(0, change, (steps, 32)))
+    sides = {f"data.{side}": str(tmp_path / side) for side in ("train", "test")}
+    runner = RUNNERS.build(make_config(tmp_path / "run", **sides))
+    runner.train()
+    assert runner.test()["acc/top1"] == 1

@@ -75,3 +75,18 @@ def test_a_label_that_the_head_lacks_is_named(config, tmp_path):
     (tmp_path / "train.txt").write_text("train0.npy 0\ntrain1.npy 1\ntrain2.npy 2\n")
     with pytest.raises(InputError, match=r"train2\.npy has label 2"):
         Runner.from_cfg(config).train()
+
+
+def test_a_list_without_class_0_is_never_shifted(config, tmp_path):
+    config.model.cls_head.num_classes = 3
+    (tmp_path / "test.txt").write_text("test0.npy 1\ntest1.npy 2\n")
+    runner = Runner.from_cfg(config)
+    runner.train()  # labels 0 and 1 mean the same among three classes
+    with pytest.raises(InputError, match="among 2 classes, but the head has 3"):
+        runner.test()
+
+
+def test_divergence_stops_training(config):
+    config.optim_wrapper.optimizer.lr = 1e30
+    with pytest.raises(InputError, match="diverged"):
+        Runner.from_cfg(config).train()
