@@ -82,7 +82,7 @@ def run_epoch(folder: Path, lengths: np.ndarray, stock: bool) -> float:
     """Train on the first `len(lengths)` videos, print a row, and return the seconds a frame."""
     (folder / "list.txt").write_text("".join(f"{n}.npy {n % CLASSES}\n" for n in range(len(lengths))))
     config = load_config(CONFIGS / "_base_/paper.py")
-    del config["runner_type"]
+    config.pop("runner_type")
     config.custom_imports = dict(imports=["benchmarks.training"])
     config.train_dataloader.dataset.update(
         ann_file=str(folder / "list.txt"), metainfo=dict(classes=[*range(CLASSES)])

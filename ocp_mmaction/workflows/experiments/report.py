@@ -1,7 +1,6 @@
 """Results as CSV, as the tables in docs/results.md, and as its figure."""
 
 import csv
-import re
 from pathlib import Path
 from statistics import mean, stdev
 
@@ -23,8 +22,9 @@ def write_table(name: str, results: Results, docs: Path) -> str:
             writer.writerow([*key, f"{result.top1:.4f}", result.parameters, f"{result.seconds:.1f}"])
     text, page = as_markdown(TABLES[name], results), docs / "results.md"
     if page.is_file():
-        between = re.compile(rf"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
-        page.write_text(between.sub(lambda _: text, page.read_text(encoding="utf-8")), encoding="utf-8")
+        before, start, rest = page.read_text(encoding="utf-8").partition(f"<!-- {name} -->\n")
+        if start:
+            page.write_text(before + start + text + rest[rest.index("<!-- end -->") :], encoding="utf-8")
     return text
 
 
