@@ -14,7 +14,9 @@ from ocp_mmaction.workflows.trials import run_trial
 
 
 def test_every_cell_is_a_valid_config():
-    loaded = {row.config: load_config(CONFIGS / row.config) for t in TABLES.values() for row in t.rows.values()}
+    loaded = {
+        row.config: load_config(CONFIGS / row.config) for t in TABLES.values() for row in t.rows.values()
+    }
     for table in TABLES.values():
         for row, column in product(table.rows.values(), table.columns.values()):
             config = type(loaded[row.config])(loaded[row.config].to_dict())
@@ -39,7 +41,10 @@ def test_shuffling_frames_loses_the_order_and_a_finished_run_is_not_repeated(tmp
 
 
 def test_a_table_replaces_only_its_own_place_in_the_page(tmp_path):
-    table, frame = TABLES["main"], "Before\n<!-- main -->\n{}<!-- end -->\n<!-- filters -->\nx\n<!-- end -->\n"
+    table, frame = (
+        TABLES["main"],
+        "Before\n<!-- main -->\n{}<!-- end -->\n<!-- filters -->\nx\n<!-- end -->\n",
+    )
     keys = product(table.rows, table.columns, table.splits, table.seeds)
     results = {key: Result(0.1 * key[2] + 0.01 * key[3], 2000, 3) for key in keys}
     (tmp_path / "results.md").write_text(frame.format(""))
@@ -64,7 +69,9 @@ def test_shuffled_labels_cross_validate_at_chance(real_data, tmp_path):
     (tmp_path / "list.txt").write_text("".join(f"{v} {n}\n" for v, n in zip(videos, labels, strict=True)))
     config = load_config(CONFIGS / "_base_/paper.py")
     config.data.update(train=str(tmp_path / "list.txt"), store=str(tmp_path), appearance=None, folds=3)
-    config.data.update(video=dict(short_side=120), motion=dict(gaussians=32, channels=512, keep_trajectories=True))
+    config.data.update(
+        video=dict(short_side=120), motion=dict(gaussians=32, channels=512, keep_trajectories=True)
+    )
     config.train_cfg.max_epochs, right = 1, []
     for fold in (1, 2, 3):
         config.data.fold = fold
