@@ -46,6 +46,7 @@ class FitStartHook(Hook):
         records = [dataset.get_data_info(row) for row in range(len(dataset))]
         rows = _balanced_rows([record["label"] for record in records], self.max_videos)
         examples = _examples([records[row] | {"row": row} for row in rows], head.num_classes)
+        runner.logger.info(f"Fitting the scales and the classifier's start on {len(rows)} videos")
         model.eval()
         pooled, vectors = torch.empty(len(rows), head.fc_cls.in_features), []
         with torch.no_grad():
