@@ -1,5 +1,7 @@
 """The error that users can put right."""
 
+from numbers import Integral
+
 
 class InputError(ValueError):
     """A file or setting cannot be used. The message names it and the remedy.
@@ -20,3 +22,10 @@ def explain_import_error(error: ImportError) -> str:
     elif error.name == "mmaction":
         remedy = "Run: pip install --no-deps mmaction2==1.2.0"
     return f"ocp_mmaction cannot start: {error}. {remedy}"
+
+
+def checked_count(name: str, value: int, least: int = 1) -> int:
+    """Return a setting that counts something as a plain int."""
+    if isinstance(value, bool) or not isinstance(value, (int, Integral)) or value < least:
+        raise InputError(f"{name} must be a whole number, {least} or more, not {value!r}.")
+    return int(value)

@@ -1,18 +1,12 @@
 """Refusing settings and arrays that the encoders cannot use."""
 
 from collections.abc import Mapping
-from numbers import Integral
 
 import numpy as np
 
 from ocp_mmaction.errors import InputError
 
 _LARGEST = 1e12  # its square, summed over a descriptor, still fits float32
-
-
-def check_count(name: str, value: int, least: int = 1) -> None:
-    if not isinstance(value, Integral) or value < least:
-        raise InputError(f"{name} must be a whole number, {least} or more, not {value!r}.")
 
 
 def check_finite(name: str, values: np.ndarray) -> None:

@@ -12,7 +12,6 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
-from ocp_mmaction.encoding.checks import check_count
 from ocp_mmaction.encoding.fisher import FisherEncoder, fewest_samples
 from ocp_mmaction.encoding.sampling import fair_sample
 from ocp_mmaction.encoding.stream import (
@@ -24,7 +23,7 @@ from ocp_mmaction.encoding.stream import (
     descriptor_widths,
 )
 from ocp_mmaction.encoding.window import Reduce
-from ocp_mmaction.errors import InputError, TooFewTrajectoriesError
+from ocp_mmaction.errors import InputError, TooFewTrajectoriesError, checked_count
 from ocp_mmaction.trajectories import Trajectories, read_trajectories
 
 Video = Trajectories | str | PathLike[str]
@@ -66,15 +65,15 @@ class TrajectoryEncoder(TransformerMixin, BaseEstimator):
 
     def fit(self, videos: Video | Iterable[Video], y: object = None) -> Self:
         """Fit on a sample of the videos' trajectories. Videos are read once, one at a time."""
-        check_count("n_components", self.n_components)
-        check_count("max_samples", self.max_samples)
+        checked_count("n_components", self.n_components)
+        checked_count("max_samples", self.max_samples)
         columns: dict[str, slice] = {}
 
         def rows_of_each() -> Iterator[np.ndarray]:
             for _, trajectories in _load_each(videos):
                 if not columns:
                     columns.update(trajectories.settings.columns)
-                    check_count("max_samples", self.max_samples, least=_fewest_trajectories(columns))
+                    checked_count("max_samples", self.max_samples, least=_fewest_trajectories(columns))
                 yield trajectories.rows
 
         parts = fair_sample(rows_of_each(), self.max_samples, np.random.default_rng(self.random_state))
@@ -112,7 +111,7 @@ class TrajectoryEncoder(TransformerMixin, BaseEstimator):
     def transform_frames(self, video: Video, num_frames: int, step: int = 1) -> np.ndarray:
         """Row i encodes the trajectories through frame i * step: (ceil(num_frames / step), frame_width)."""
         check_is_fitted(self)
-        check_count("step", step)
+        checked_count("step", step)
         [(name, trajectories)] = _load_each([video], self._widths)
         end_frames = trajectories.frame
         check_num_frames(name, num_frames, int(end_frames.max(initial=-1)))

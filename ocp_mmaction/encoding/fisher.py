@@ -9,9 +9,9 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from ocp_mmaction.encoding import kernels
-from ocp_mmaction.encoding.checks import check_count, check_finite, check_matrix, damaged, stored_array
+from ocp_mmaction.encoding.checks import check_finite, check_matrix, damaged, stored_array
 from ocp_mmaction.encoding.mixture import BLOCK, Mixture, Posteriors, fit_mixture
-from ocp_mmaction.errors import InputError
+from ocp_mmaction.errors import InputError, checked_count
 
 DescriptorSets = np.ndarray | Iterable[np.ndarray]
 
@@ -46,7 +46,7 @@ class FisherEncoder(TransformerMixin, BaseEstimator):
 
     def fit(self, X: DescriptorSets, y: object = None) -> Self:
         """Fit the PCA and the mixture on the descriptors of all the sets."""
-        check_count("n_components", self.n_components)
+        checked_count("n_components", self.n_components)
         sets = list(_checked_sets(X))
         count = sum(map(len, sets))
         needed = fewest_samples(sets[0].shape[1]) if sets else 2

@@ -8,9 +8,9 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from ocp_mmaction.encoding import kernels
-from ocp_mmaction.encoding.checks import check_count, check_finite, check_matrix, damaged, stored_array
+from ocp_mmaction.encoding.checks import check_finite, check_matrix, damaged, stored_array
 from ocp_mmaction.encoding.kmeans import kmeans
-from ocp_mmaction.errors import InputError
+from ocp_mmaction.errors import InputError, checked_count
 
 _ROWS_AT_ONCE = 16  # converted to float32 together
 
@@ -36,7 +36,7 @@ class SignatureReduction(TransformerMixin, BaseEstimator):
 
     def fit(self, X: np.ndarray, y: np.ndarray | None = None) -> Self:
         """Fit on vectors (videos, D) and their labels. Without labels, each row is a class's mean."""
-        check_count("n_components", self.n_components)
+        checked_count("n_components", self.n_components)
         vectors = np.asarray(X)
         check_matrix("The vectors", vectors)
         labels = np.arange(len(vectors)) if y is None else np.asarray(y)
@@ -53,8 +53,8 @@ class SignatureReduction(TransformerMixin, BaseEstimator):
     @classmethod
     def random_groups(cls, width: int, n_components: int = 4096, random_state: int | None = 0) -> Self:
         """The baseline that ignores signatures: `width` dimensions dealt at random into even groups."""
-        check_count("width", width)
-        check_count("n_components", n_components)
+        checked_count("width", width)
+        checked_count("n_components", n_components)
         groups = np.random.default_rng(random_state).permutation(width) % n_components
         return cls(n_components, random_state)._set_groups(groups)
 

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ocp_mmaction.encoding.checks import check_count, check_finite
+from ocp_mmaction.encoding.checks import check_finite
 from ocp_mmaction.encoding.fisher import FisherEncoder, GradientSum
 from ocp_mmaction.encoding.mixture import BLOCK
 from ocp_mmaction.encoding.window import FrameWindow, Reduce
-from ocp_mmaction.errors import InputError
+from ocp_mmaction.errors import InputError, checked_count
 from ocp_mmaction.trajectories import Trajectories
 
 DESCRIPTORS = ("trajectory", "hog", "hof", "mbhx", "mbhy")
@@ -31,7 +31,7 @@ class FisherStream:
         with_global: bool = True,
         block_rows: int = 16,
     ) -> None:
-        check_count("step", step)
+        checked_count("step", step)
         self._encoders = encoders
         self._widths = {name: len(encoder.center_) for name, encoder in encoders.items()}
         length = self._widths["trajectory"] // 2  # a displacement (x, y) for each frame
@@ -113,7 +113,7 @@ def check_trajectories(name: str, trajectories: Trajectories, widths: Mapping[st
 
 
 def check_num_frames(name: str, num_frames: int, latest_end: int) -> None:
-    check_count("num_frames", num_frames, least=0)
+    checked_count("num_frames", num_frames, least=0)
     if latest_end >= num_frames:
         raise InputError(
             f"{name}: one ends at frame {latest_end}, counted from 0, but num_frames is {num_frames}. "

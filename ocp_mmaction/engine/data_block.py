@@ -63,9 +63,9 @@ class DataBlock:
         """Check a config's block."""
         own = {item.name for item in fields(cls)} - {"features"}
         extraction = {item.name for item in fields(FeatureSettings)}
-        for name in set(values) - own - extraction:
+        if unknown := set(values) - own - extraction:
             raise InputError(
-                f"data.{name} is not a setting. Choose from: {', '.join(sorted(own | extraction))}."
+                f"data.{min(unknown)} is not a setting. Choose from: {', '.join(sorted(own | extraction))}."
             )
         features = FeatureSettings.from_dict({name: values[name] for name in extraction & set(values)})
         return build_settings(

@@ -1,22 +1,14 @@
 """What the operator accepts. The kernels index raw memory, so nothing reaches them unchecked."""
 
 from collections.abc import Sequence
-from numbers import Integral
 
 import torch
 from torch import Tensor
 
-from ocp_mmaction.errors import InputError
+from ocp_mmaction.errors import InputError, checked_count
 
 FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
 INTEGERS = (torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
-
-
-def checked_count(name: str, value: int) -> int:
-    """Return a setting that counts something as a plain int."""
-    if isinstance(value, bool) or not isinstance(value, (int, Integral)) or value < 1:
-        raise InputError(f"{name} must be a whole number, 1 or more, not {value!r}.")
-    return int(value)
 
 
 def checked_pyramid(pyramid: Sequence[int]) -> tuple[int, ...]:

@@ -6,8 +6,9 @@ import torch
 from torch import Tensor
 from torch.autograd.forward_ad import unpack_dual
 
+from ocp_mmaction.errors import checked_count
 from ocp_mmaction.pooling import definition, ops
-from ocp_mmaction.pooling.checks import check_lengths, check_tensors, checked_count, checked_pyramid
+from ocp_mmaction.pooling.checks import check_lengths, check_tensors, checked_pyramid
 
 
 def order_aware_pool(

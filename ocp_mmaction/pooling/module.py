@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from ocp_mmaction.pooling.checks import check_width, checked_count, checked_pyramid
+from ocp_mmaction.errors import checked_count
+from ocp_mmaction.pooling.checks import check_width, checked_pyramid
 from ocp_mmaction.pooling.functional import order_aware_pool
 
 
