@@ -62,7 +62,7 @@ def test_a_bad_feature_file_is_named_before_training(config, tmp_path, features)
     runner = Runner.from_cfg(config)
     with pytest.raises(InputError, match=r"train7\.npy"):
         runner.train()
-    assert runner.message_hub.get_info("iter") is None
+    assert runner.iter == 0
 
 
 def test_a_width_that_the_head_lacks_is_named(config):
