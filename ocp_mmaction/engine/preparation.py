@@ -8,10 +8,12 @@ from typing import Any
 from ocp_mmaction.datasets.annotations import Clip, LabelledSet
 from ocp_mmaction.datasets.dataset import clip_record
 from ocp_mmaction.engine.data_block import DataBlock, require_same_classes
+from ocp_mmaction.engine.screening import ClipPreparer
 from ocp_mmaction.errors import InputError
-from ocp_mmaction.features import Preparer, VideoEncoder
-from ocp_mmaction.features.arrays import common_width, is_feature_file, read_features
+from ocp_mmaction.features import Preparer
+from ocp_mmaction.features.arrays import is_feature_file
 from ocp_mmaction.features.progress import say
+from ocp_mmaction.features.store import digest_values
 from ocp_mmaction.models.description import Description, fingerprints
 
 _COPIES_TOLERATED = 0.05  # of a test set. The official lists hold a few files on both sides, under two names.
@@ -19,15 +21,26 @@ _COPIES_TOLERATED = 0.05  # of a test set. The official lists hold a few files o
 
 @dataclass(frozen=True)
 class Prepared:
-    """A model's description, its clips' records, and how many clips were left out as bad."""
+    """One side of a split, ready for a loader.
+
+    Attributes:
+        description: The model's.
+        records: One for each usable clip.
+        digest: Of those clips' bytes and labels, in any order.
+        skipped: How many clips were left out as bad.
+    """
 
     description: Description
     records: list[dict[str, Any]]
+    digest: str
     skipped: int
 
 
 def prepare_training(
-    block: DataBlock, splits: Sequence[int] = (), trained: Description | None = None
+    block: DataBlock,
+    splits: Sequence[int] = (),
+    trained: Description | None = None,
+    preparer: ClipPreparer | None = None,
 ) -> list[Prepared]:
     """Prepare the training and test clips of some splits, decoding each video once for all of them.
 
@@ -35,13 +48,14 @@ def prepare_training(
         block: The config's `data`.
         splits: By default, the block's own.
         trained: The description of a model to go on from. Its encoder is kept.
+        preparer: One for this store and these features, which has seen the clips already.
 
     Returns:
         The training side of each split.
     """
     sets = [replace(block, split=split).read_sets() for split in splits or [block.split]]
     clips = [clip for pair in sets for side in pair if side for clip in side.clips]
-    preparer = _preparer(block, trained)
+    preparer = preparer or _preparer(block, trained)
     preparer.identify(clip.path for clip in clips)
     for train, test in sets:
         if trained:
@@ -53,8 +67,8 @@ def prepare_training(
     if trained:
         fits = [(trained, [])]
     elif is_feature_file(clips[0].path):
-        width = common_width(clip.path for clip in clips)
-        fits = [(Description(train.classes, {"features": width}), []) for train, _ in sets]
+        preparer.screen(clip.path for clip in clips)
+        fits = [(Description(train.classes, {"features": preparer.width or 0}), []) for train, _ in sets]
     else:
         preparer.forecast((clip.path for clip in clips), [train.clips for train, _ in sets])
         fits = [_fit_encoder(block, train, preparer) for train, _ in sets]
@@ -67,19 +81,21 @@ def prepare_training(
     return prepared
 
 
-def prepare_testing(block: DataBlock, trained: Description) -> Prepared:
+def prepare_testing(block: DataBlock, trained: Description, preparer: ClipPreparer | None = None) -> Prepared:
     """Prepare the test clips with a trained model's own encoder. Nothing is fitted."""
     test = block.read_test_set(trained.classes)
-    preparer = _preparer(block, trained)
+    preparer = preparer or _preparer(block, trained)
     _refuse_overlap(trained.trained_on, test, preparer)
     _complete(block, test.clips, [trained], preparer)
     return _records(test, trained, preparer)
 
 
-def _preparer(block: DataBlock, trained: Description | None) -> Preparer:
+def _preparer(block: DataBlock, trained: Description | None) -> ClipPreparer:
     if trained and trained.encoder:
-        return Preparer(Path(block.store), trained.encoder.settings, trained.encoder.appearance)
-    return Preparer(Path(block.store), block.features)
+        return ClipPreparer(Path(block.store), trained.encoder.settings, trained.encoder.appearance)
+    preparer = ClipPreparer(Path(block.store), block.features)
+    preparer.width = trained.streams["features"] if trained else None
+    return preparer
 
 
 def _usable(labelled: LabelledSet, preparer: Preparer) -> list[Path]:
@@ -94,32 +110,20 @@ def _fit_encoder(block: DataBlock, train: LabelledSet, preparer: Preparer) -> tu
 
 
 def _complete(
-    block: DataBlock, clips: Sequence[Clip], models: Sequence[Description], preparer: Preparer
+    block: DataBlock, clips: Sequence[Clip], models: Sequence[Description], preparer: ClipPreparer
 ) -> None:
     """Prepare or check every clip, then list all the bad ones."""
     paths = preparer.identify(clip.path for clip in clips)
-    encoders: list[VideoEncoder] = [model.encoder for model in models if model.encoder]
+    encoders = [model.encoder for model in models if model.encoder]
     for path in paths:
         if is_feature_file(path) == bool(encoders):
             kinds = ("videos", "a feature file") if encoders else ("feature files", "a video")
             raise InputError("The model is for {}, but {path} is {}. Use one kind.".format(*kinds, path=path))
     if encoders:
         preparer.prepare(paths, encoders)
-    for path in () if encoders else paths:
-        try:
-            read_features(path, models[0].streams["features"])
-        except InputError as error:
-            preparer.bad[path] = error
-    if preparer.bad:
-        report = f"{len(preparer.bad)} clips cannot be used:" + "".join(
-            f"\n  {e}" for _, e in sorted(preparer.bad.items())
-        )
-        if not block.skip_bad:
-            raise InputError(
-                f"{report}\nThe others are prepared and kept. Mend these and run the same command again, "
-                "or leave them out with data.skip_bad=True (--skip-bad for `ocp`)."
-            )
-        say(f"{report}\nThey are left out.")
+    else:
+        preparer.screen(paths)
+    preparer.report_bad([clip.path for clip in clips], block.skip_bad)
 
 
 def _refuse_overlap(training: frozenset[tuple[str, str]], test: LabelledSet, preparer: Preparer) -> None:
@@ -158,4 +162,5 @@ def _records(
         else:
             record["channels"] = description.streams["features"]
         records.append(record)
-    return Prepared(description, records, len(labelled.clips) - len(clips))
+    digest = digest_values(sorted((preparer.digests[clip.path], clip.label) for clip in clips))
+    return Prepared(description, records, digest, len(labelled.clips) - len(clips))

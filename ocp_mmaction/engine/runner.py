@@ -4,6 +4,7 @@ import copy
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Self
+from uuid import uuid4
 
 from mmaction.registry import RUNNERS
 from mmengine.config import Config
@@ -15,6 +16,7 @@ from ocp_mmaction.compat import read_checkpoint
 from ocp_mmaction.engine import work_dir
 from ocp_mmaction.engine.data_block import DataBlock
 from ocp_mmaction.engine.preparation import Prepared, prepare_testing, prepare_training
+from ocp_mmaction.engine.screening import ClipPreparer
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.models import FeatureRecognizer
 from ocp_mmaction.models.description import Description
@@ -27,10 +29,20 @@ class FeatureRunner(Runner):
 
     The model's widths and classes come from the data in training, and from the checkpoint in testing,
     so its layers are built when one of the two starts.
+
+    Attributes:
+        preparer: Set it to one for the block's store and features, to spare another look at each clip.
     """
 
+    preparer: ClipPreparer | None = None
     _resume: bool
     _load_from: str | None
+
+    def __init__(self, *args: Any, experiment_name: str | None = None, **kwargs: Any) -> None:
+        # mmengine shares one logger and message hub among the runners of one name and second.
+        name = experiment_name or Path(getattr(kwargs.get("cfg"), "filename", None) or "ocp").stem
+        super().__init__(*args, experiment_name=f"{name}_{uuid4().hex[:8]}", **kwargs)
+        self._block = DataBlock.from_dict(self.cfg.data)
 
     @classmethod
     def from_cfg(cls, cfg: Config) -> Self:
@@ -76,12 +88,22 @@ class FeatureRunner(Runner):
                 "A `data` block has no validation list. Remove val_cfg, and validate with data.fold."
             )
         start = self._load_from
-        trained = self._description_in(start) if start else None
-        [prepared] = prepare_training(DataBlock.from_dict(self.cfg.data), trained=trained)
-        if trained and self._resume and prepared.description.trained_on != trained.trained_on:
+        checkpoint = read_checkpoint(start) if start else {}
+        trained = self._description_in(checkpoint) if start else None
+        resumed_on = checkpoint.get("meta", {}).get("training_set")
+        if self._resume and not resumed_on:
             raise InputError(
-                f"{start} was trained on other clips. Resume with its own split, or start afresh."
+                f"{start} holds no state of training. Start from it with load_from=, not --resume."
             )
+        [prepared] = prepare_training(self._block, trained=trained, preparer=self.preparer)
+        # The description will not do: it also holds the clips of the models that this one started from.
+        self._training_set = prepared.digest
+        if self._resume and resumed_on != prepared.digest:
+            raise InputError(
+                f"{start} was trained on other clips or labels. Resume with its own, or start from it with "
+                "load_from= in another work_dir."
+            )
+        del checkpoint
         self._describe(prepared.description)
         self._give(self._train_dataloader, prepared)
         return super().train()
@@ -90,19 +112,21 @@ class FeatureRunner(Runner):
         """Prepare the test clips with the checkpoint's encoder, then test."""
         self._resume = False  # it would build the training loader
         if not self._has_loaded and self._load_from:
-            self._describe(self._description_in(self._load_from))
+            self._describe(self._description_in(read_checkpoint(self._load_from)))
         if self.recognizer.description is None:
             raise InputError("There is no trained model to test. Give a checkpoint.")
-        prepared = prepare_testing(DataBlock.from_dict(self.cfg.data), self.recognizer.description)
+        prepared = prepare_testing(self._block, self.recognizer.description, self.preparer)
         self._give(self._test_dataloader, prepared)
         self._skipped = prepared.skipped
         return super().test()
 
     def call_hook(self, fn_name: str, **kwargs: Any) -> None:
-        """Touch the work_dir only once loading has succeeded, and count the clips left out in the metrics."""
+        """Touch the work_dir only once loading has succeeded, and record which clips were used or skipped."""
         if fn_name == "before_train":
             self._take_over_work_dir()
-        if fn_name == "after_test_epoch" and self.cfg.data.get("skip_bad"):
+        if fn_name == "before_save_checkpoint":
+            kwargs["checkpoint"]["meta"]["training_set"] = self._training_set
+        if fn_name == "after_test_epoch" and self._block.skip_bad:
             kwargs["metrics"]["skipped"] = self._skipped
         super().call_hook(fn_name, **kwargs)
 
@@ -123,17 +147,18 @@ class FeatureRunner(Runner):
         super()._init_model_weights()
         self.recognizer.description = description
 
-    def _description_in(self, checkpoint: str) -> Description:
+    def _description_in(self, checkpoint: dict[str, Any]) -> Description:
         """A checkpoint fixes its features. The config may only say where the network's weights are now."""
-        found = read_description(read_checkpoint(checkpoint).get("state_dict", {}))
+        found = read_description(checkpoint.get("state_dict", {}))
         if found is None:
-            raise InputError(f"{checkpoint} was not trained from a `data` block. Use it with its own config.")
-        block = DataBlock.from_dict(self.cfg.data)
-        description, wanted = found[0], block.features
+            raise InputError(
+                f"{self._load_from} was not trained from a `data` block. Use it with its own config."
+            )
+        description, wanted = found[0], self._block.features
         if encoder := description.encoder:
             if wanted.appearance and wanted.appearance.weights:
                 encoder = encoder.with_weights(wanted.appearance.weights)
-            if encoder.settings != wanted or list(description.streams) != block.head_streams:
+            if encoder.settings != wanted or list(description.streams) != self._block.head_streams:
                 self.logger.warning(
                     "Features follow the checkpoint, not the config: "
                     f"{', '.join(description.streams)} from {asdict(encoder.settings)}"

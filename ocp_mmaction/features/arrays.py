@@ -74,14 +74,22 @@ def read_features(path: Path | str, channels: int | None = None) -> np.ndarray:
 
 
 def common_width(paths: Iterable[Path | str]) -> int:
-    """The number of channels that the files share: the axis that stays the same while lengths differ."""
+    """The number of channels that the files share: the axis that stays the same while lengths differ.
+
+    Files that cannot be read are left for `read_features` to name, unless there is no other.
+    """
     shapes: dict[Path, tuple[int, ...]] = {}
     possible: dict[Path, set[int]] = {}
+    failure = None
     for path in map(Path, paths):
-        array, either_way = _read_matrix(path)
+        try:
+            array, either_way = _read_matrix(path)
+        except InputError as error:
+            failure = failure or error
+            continue
         shapes[path], possible[path] = array.shape, set(array.shape if either_way else array.shape[1:])
     if not shapes:
-        raise InputError("There are no feature files to take a width from. Give at least one.")
+        raise failure or InputError("There are no feature files to take a width from. Give at least one.")
     first = next(iter(shapes))
     shared = set.intersection(*possible.values())
     if shared:

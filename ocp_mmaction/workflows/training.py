@@ -2,7 +2,7 @@
 
 import copy
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,6 +13,7 @@ from mmengine.config import Config
 
 from ocp_mmaction.datasets.annotations import LabelledSet, write_list
 from ocp_mmaction.engine.data_block import DataBlock
+from ocp_mmaction.engine.screening import ClipPreparer
 from ocp_mmaction.engine.work_dir import save_config
 from ocp_mmaction.errors import InputError, TooFewTrajectoriesError
 from ocp_mmaction.features.arrays import is_feature_file
@@ -21,7 +22,6 @@ from ocp_mmaction.workflows import recipes
 from ocp_mmaction.workflows.holdout import hold_out
 from ocp_mmaction.workflows.plots import draw_confusion
 from ocp_mmaction.workflows.results import confusion, metrics_of, write_predictions
-from ocp_mmaction.workflows.screening import Screened, screen
 from ocp_mmaction.workflows.trials import Trial, run_trial
 
 OUTPUTS = (
@@ -51,28 +51,38 @@ def train_model(
 
     train, test = block.read_sets()
     listed = [clip.path for side in (train, test) if side for clip in side.clips]
-    screened = screen(listed, block.features, block.skip_bad)
-    train, test = _settle_sides(train, test, screened, seed)
+    preparer = ClipPreparer(Path(block.store), block.features)
+    steps = preparer.screen(listed)
+    preparer.report_bad(listed, block.skip_bad)
+    train, test = _settle_sides(train, test, {path: preparer.digests[path] for path in steps}, seed)
     if is_feature_file(listed[0]):
         recipes.drop_extraction(config)
     elif block.features.motion is None:
         recipes.drop_motion(config)
     if not keep_interval:
-        recipes.shorten_interval(config, (screened.lengths[clip.path] for clip in train.clips))
+        recipes.shorten_interval(config, (steps[clip.path] for clip in train.clips))
 
     out.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".partial-", dir=out, ignore_cleanup_errors=True) as name:
         staging = Path(name)
         _use_lists(config, train, test, staging)
         say("Preparing features, then training with order-aware pooling")
-        trial = _run_on_what_moves(config, staging / "logs")
+        try:
+            trial = run_trial(config, staging / "logs", preparer)
+        except TooFewTrajectoriesError:
+            if preparer.appearance is None:
+                raise
+            say("The videos are too short or too still for trajectories. Training on appearance alone.")
+            recipes.drop_motion(config)
+            preparer = ClipPreparer(preparer.store, replace(block.features, motion=None), preparer.appearance)
+            trial = run_trial(config, staging / "logs", preparer)
         # Damage in the middle of a video shows only in extraction.
         used = {*trial.trained, *trial.tested}
         train, test = _only(train, used), _only(test, used)
         _require_training_clips(train)
         _use_lists(config, train, test, staging)
         say("Training with average pooling, for comparison")
-        average = run_trial(recipes.with_average_pooling(config), staging / "logs")
+        average = run_trial(recipes.with_average_pooling(config), staging / "logs", preparer)
 
         metrics = metrics_of(trial, average, train.classes, [path for path in listed if path not in used])
         config.data.update(train=str(out / "train.csv"), test=str(out / "test.csv"))
@@ -98,12 +108,12 @@ def _check_places(block: DataBlock, out: Path, overwrite: bool) -> None:
 
 
 def _settle_sides(
-    train: LabelledSet, test: LabelledSet | None, screened: Screened, seed: int
+    train: LabelledSet, test: LabelledSet | None, digests: Mapping[Path, str], seed: int
 ) -> tuple[LabelledSet, LabelledSet]:
     """The usable training and test clips, with a word on what the test cannot show."""
-    train = _only(train, screened.digests)
+    train = _only(train, digests)
     _require_training_clips(train)
-    train, test = (train, _only(test, screened.digests)) if test else hold_out(train, screened.digests, seed)
+    train, test = (train, _only(test, digests)) if test else hold_out(train, digests, seed)
     if not test.clips:
         raise InputError("None of the test clips can be used. Mend the files listed above.")
     say(f"{len(train.classes)} classes: {len(train.clips)} training clips and {len(test.clips)} test clips")
@@ -137,18 +147,6 @@ def _use_lists(config: Config, train: LabelledSet, test: LabelledSet, folder: Pa
     for side, labelled in dict(train=train, test=test).items():
         write_list(folder / f"{side}.csv", labelled)
         config.data[side] = str(folder / f"{side}.csv")
-
-
-def _run_on_what_moves(config: Config, scratch: Path) -> Trial:
-    """Run the trial. If the videos have next to no trajectories, change the config to appearance alone."""
-    try:
-        return run_trial(config, scratch)
-    except TooFewTrajectoriesError:
-        if DataBlock.from_dict(config.data).features.appearance is None:
-            raise
-    say("The videos are too short or too still to give enough trajectories. Training on appearance alone.")
-    recipes.drop_motion(config)
-    return run_trial(config, scratch)
 
 
 def _write_results(folder: Path, config: Config, trial: Trial, metrics: dict[str, Any]) -> None:

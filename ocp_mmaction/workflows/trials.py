@@ -3,7 +3,6 @@
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from uuid import uuid4
 
 import numpy as np
 import torch
@@ -12,6 +11,7 @@ from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
 from ocp_mmaction.engine import FeatureRunner
+from ocp_mmaction.engine.screening import ClipPreparer
 from ocp_mmaction.features.progress import say
 from ocp_mmaction.models import FeatureRecognizer
 
@@ -55,15 +55,15 @@ def quiet_runner(config: Config, scratch: Path) -> FeatureRunner:
     """A runner whose logs go to `scratch`, and which writes no checkpoint."""
     # Formatting the config for each log would take longer than training on a small set.
     quiet = Config(config.to_dict(), format_python_code=False)
-    # mmengine keeps one logger for each name, and names differ only by the second.
-    quiet.update(work_dir=str(scratch), log_level="WARNING", experiment_name=uuid4().hex)
+    quiet.update(work_dir=str(scratch), log_level="WARNING")
     quiet.default_hooks.checkpoint = None
     return FeatureRunner.from_cfg(quiet)
 
 
-def run_trial(config: Config, scratch: Path) -> Trial:
+def run_trial(config: Config, scratch: Path, preparer: ClipPreparer | None = None) -> Trial:
     """Prepare, train and test, quietly."""
     runner = quiet_runner(config, scratch)
+    runner.preparer = preparer
     runner.register_hook(_EpochLines())
     runner.train()
     runner.test()

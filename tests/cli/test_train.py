@@ -2,6 +2,7 @@ import csv
 import json
 import shutil
 import sys
+from unittest import mock
 
 import cv2
 import numpy as np
@@ -131,6 +132,17 @@ def test_a_fused_model_reports_both_poolings_with_and_without_fusion(video_run):
     assert "head alone" in video_run.printed.out
     [line] = [line for line in video_run.printed.out.splitlines() if "average pooling" in line]
     assert line.split()[2:] == [f"{metrics['average_pooling'][key]:.1%}" for key in ("head_top1", "top1")]
+
+
+def test_each_clip_is_hashed_and_probed_once(ocp, video_run, drawn_videos, small_options, tmp_path):
+    words = [drawn_videos / "train", "--test", video_run.clips, "--store", video_run.out / "features"]
+    with (
+        mock.patch.object(prepare, "digest_file", wraps=prepare.digest_file) as hashing,
+        mock.patch.object(prepare, "probe", wraps=prepare.probe) as probing,
+    ):
+        ocp("train", *words, "--out", tmp_path, *small_options)
+    for spy in (hashing, probing):
+        assert sorted(call.args[0] for call in spy.call_args_list) == sorted(drawn_videos.rglob("*.mp4"))
 
 
 def test_an_interrupted_run_keeps_the_old_model_and_the_features(

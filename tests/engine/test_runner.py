@@ -1,5 +1,7 @@
 import pickle
+import re
 import shutil
+import time
 from itertools import product
 from pathlib import Path
 
@@ -39,6 +41,16 @@ def run_test(make_config, trained, tmp_path):
         ).test()
 
     return run
+
+
+@pytest.fixture
+def feature_files(tmp_path):
+    """Overrides for `train` and `test` folders of three feature files a class."""
+    rng = np.random.default_rng(0)
+    for side, name, number in product(("train", "test"), "ab", range(3)):
+        (tmp_path / side / name).mkdir(parents=True, exist_ok=True)
+        np.save(tmp_path / side / name / f"{number}.npy", rng.normal(size=(8, 4)))
+    return {f"data.{side}": str(tmp_path / side) for side in ("train", "test")}
 
 
 def weights(path):
@@ -132,11 +144,56 @@ def test_a_trained_model_is_not_overwritten_unasked(make_config, trained):
         RUNNERS.build(make_config(trained, **FUSED)).train()
 
 
-def test_resuming_on_other_training_clips_stops(make_config, trained, tmp_path):
-    config = make_config(tmp_path, resume=True, load_from=str(trained / "epoch_2.pth"), **FUSED)
-    config.data.update(train=config.data.test, test=None)
+@pytest.mark.parametrize("change", ["fewer", "more", "relabelled"])
+def test_resuming_on_other_training_clips_stops(make_config, feature_files, tmp_path, change):
+    RUNNERS.build(make_config(tmp_path / "run", **feature_files)).train()
+    clip = tmp_path / "train/a/0.npy"
+    if change == "fewer":
+        clip.unlink()
+    elif change == "more":
+        np.save(clip.with_stem("new"), np.load(clip) + 1)
+    else:
+        clip.rename(tmp_path / "train/b/moved.npy")
     with pytest.raises(InputError, match="trained on other clips"):
+        RUNNERS.build(make_config(tmp_path / "run", resume=True, **feature_files)).train()
+
+
+def test_a_model_that_started_from_another_resumes_on_its_own_clips(make_config, feature_files, tmp_path):
+    RUNNERS.build(make_config(tmp_path / "first", **feature_files)).train()
+    (tmp_path / "train/a/0.npy").unlink()
+    config = make_config(tmp_path / "second", load_from=str(tmp_path / "first/epoch_4.pth"), **feature_files)
+    RUNNERS.build(config).train()
+    config.merge_from_dict({"resume": True, "load_from": None, "train_cfg.max_epochs": 5})
+    assert len(RUNNERS.build(config).train().description.trained_on) == 6
+
+
+def test_weights_alone_cannot_be_resumed(make_config, trained, tmp_path):
+    torch.save({"state_dict": weights(trained / "epoch_2.pth")}, tmp_path / "model.pth")
+    with pytest.raises(InputError, match="no state of training"):
+        RUNNERS.build(make_config(tmp_path, resume=True, load_from=str(tmp_path / "model.pth"))).train()
+
+
+def test_runners_of_one_second_keep_their_logs_apart(make_config, tmp_path, monkeypatch):
+    monkeypatch.setattr(time, "time", lambda: 1e9)
+    runners = {name: RUNNERS.build(make_config(tmp_path / name)) for name in "ab"}
+    for name, runner in runners.items():
+        runner.logger.error(f"from runner {name}")
+    for name in runners:
+        [log] = (tmp_path / name).rglob("*.log")
+        assert re.findall(r"from runner (\w)", log.read_text()) == [name]
+    assert runners["a"].message_hub is not runners["b"].message_hub
+
+
+def test_damaged_feature_files_are_all_listed_or_skipped(make_config, feature_files, tmp_path):
+    for name in ("train/a/0.npy", "test/b/1.npy"):
+        (tmp_path / name).write_text(name)
+    config = make_config(tmp_path / "run", **feature_files)
+    with pytest.raises(InputError, match="2 clips cannot be used"):
         RUNNERS.build(config).train()
+    config.data.skip_bad = True
+    runner = RUNNERS.build(config)
+    runner.train()
+    assert runner.test()["skipped"] == 1
 
 
 def test_all_bad_videos_are_listed_before_training_or_skipped_and_counted(
