@@ -33,9 +33,6 @@ def _smaller_eigenvalue(
     ring[9, 0] = maximum(ring[9, 0], where(x.onwards() < width, value, 0.0))
 
 
-_mirror_row = vectorised(mirror_ends)
-
-
 @kernel
 def corner_strength(
     grey: np.ndarray, levels: np.ndarray, strength: np.ndarray, limits: np.ndarray, ring: np.ndarray
@@ -55,7 +52,7 @@ def corner_strength(
                 for x in range(0, width, LANES):
                     _products(source, ready, height, ring, x)
                 for k in range(3):
-                    _mirror_row(ring, width, ready % 3 * 3 + k)
+                    mirror_ends(ring, width, ready % 3 * 3 + k)
                 ready += 1
             for x in range(0, width, LANES):
                 _smaller_eigenvalue(ring, y, width, height, target, x)

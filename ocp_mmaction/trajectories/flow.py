@@ -73,9 +73,6 @@ def _moments_across(lines: Memory, expansion: Memory, y: Value, x: Value) -> Non
         expansion.prefetch(y + 1, 5 * x + k * LANES)
 
 
-_repeat_row = vectorised(repeat_ends)
-
-
 @kernel
 def _expand(
     grey: np.ndarray,
@@ -92,7 +89,7 @@ def _expand(
             for x in range(0, width, LANES):
                 _moments_down(image, y, height, lines, x)
             for line in range(3):
-                _repeat_row(lines, width, line)
+                repeat_ends(lines, width, line)
             for x in range(0, width, LANES):
                 _moments_across(lines, expansion, top + y, x)
 
@@ -204,7 +201,7 @@ def _refine(
             for x in range(0, width, LANES):
                 _constrain(first, second, flow, offsets, ready, x, width, height, lines)
             for line in range(5):
-                _repeat_row(lines, width, line)
+                repeat_ends(lines, width, line)
             for x in range(0, width, LANES):
                 _blur_across(lines, ring, ready, x, first, second)
             ready += 1

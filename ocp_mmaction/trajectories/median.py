@@ -45,10 +45,6 @@ def _select_down(ring: Memory, y: Value, height: Value, target: Memory, plane: V
         target[2 * row + plane, x] = reduce(minimum, larger, shared[5])
 
 
-_repeat_row = vectorised(repeat_ends)
-_mirror_row = vectorised(mirror_ends)
-
-
 @kernel
 def median_filter(flow: np.ndarray, width: int, height: int, target: np.ndarray, ring: np.ndarray) -> None:
     """Filter `flow` (x and y rows in turn) into `target`, which gets mirrored ends."""
@@ -56,11 +52,11 @@ def median_filter(flow: np.ndarray, width: int, height: int, target: np.ndarray,
         ready = 0
         for y in range(0, height, 2):
             while ready < min(y + 4, height):
-                _repeat_row(flow, width, 2 * ready + plane)
+                repeat_ends(flow, width, 2 * ready + plane)
                 for x in range(0, width, LANES):
                     _sort_across(flow, 2 * ready + plane, ring, ready, x)
                 ready += 1
             for x in range(0, width, LANES):
                 _select_down(ring, y, height, target, plane, x)
             for row in range(y, min(y + 2, height)):
-                _mirror_row(target, width, 2 * row + plane)
+                mirror_ends(target, width, 2 * row + plane)

@@ -77,14 +77,16 @@ def mirror(position: Value, size: Value) -> Value:
     return where(position < 0, 0 - position, minimum(position, 2 * size - 2 - position))
 
 
-def mirror_ends(image: Memory, width: Value, *row: Value | int) -> None:
-    image[*row, -1] = image.item(*row, 1)
-    image[*row, width] = image.item(*row, width - 2)
+@vectorised
+def mirror_ends(image: Memory, width: Value, row: Value) -> None:
+    image[row, -1] = image.item(row, 1)
+    image[row, width] = image.item(row, width - 2)
 
 
-def repeat_ends(image: Memory, width: Value, *row: Value | int) -> None:
-    image[*row, -LANES] = image.item(*row, 0).spread()
-    image[*row, width] = image.item(*row, width - 1).spread()
+@vectorised
+def repeat_ends(image: Memory, width: Value, row: Value) -> None:
+    image[row, -LANES] = image.item(row, 0).spread()
+    image[row, width] = image.item(row, width - 1).spread()
 
 
 def _blur_taps(scale: float) -> np.ndarray:
@@ -196,9 +198,6 @@ def _shrink_down(
     grey[row, x] = sum(rest, first + 2) >> 2
 
 
-_mirror_row = vectorised(mirror_ends)
-
-
 @kernel
 def grey_pyramid(
     image: np.ndarray, levels: np.ndarray, table: Resampling, grey: np.ndarray, lines: np.ndarray
@@ -216,7 +215,7 @@ def grey_pyramid(
                 np.int32(pixels[3 * x + 2]),
             )
             row[x] = np.int32(3735 * blue + 19235 * green + 9798 * red + 16384) >> 15
-        _mirror_row(grey, levels[0, 1], y)
+        mirror_ends(grey, levels[0, 1], y)
     for level in range(1, len(levels)):
         top, width, height = levels[level]
         starts, weights = table.starts[level], table.weights[level]
@@ -228,4 +227,4 @@ def grey_pyramid(
                 ready += 1
             for x in range(0, width, LANES):
                 _shrink_down(lines, starts[1, y], weights, y, grey, top + y, x)
-            _mirror_row(grey, width, top + y)
+            mirror_ends(grey, width, top + y)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ocp_mmaction.errors import InputError
+from ocp_mmaction.errors import InputError, checked_count
 
 INFO = ("frame", "mean_x", "mean_y", "std_x", "std_y", "length", "scale", "x_pos", "y_pos", "t_pos")
 BINS = {"hog": 8, "hof": 9, "mbhx": 8, "mbhy": 8}
@@ -45,9 +45,9 @@ class TrackSettings:
 
     def __post_init__(self) -> None:
         for name, (least, most) in _LIMITS.items():
-            value = getattr(self, name)
-            if type(value) is not int or not least <= value <= most:
-                raise InputError(f"{name} must be a whole number from {least} to {most}, not {value!r}.")
+            object.__setattr__(self, name, value := checked_count(name, getattr(self, name), least))
+            if value > most:
+                raise InputError(f"{name} must be {most:,} or less, not {value:,}.")
         if not isinstance(self.stabilize, bool):
             raise InputError(f"stabilize must be True or False, not {self.stabilize!r}.")
         for cells, extent in (("temporal_cells", "length"), ("spatial_cells", "patch")):

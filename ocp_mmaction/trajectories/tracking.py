@@ -8,7 +8,7 @@ from itertools import chain, cycle
 
 import numpy as np
 
-from ocp_mmaction.errors import InputError
+from ocp_mmaction.errors import InputError, checked_count
 from ocp_mmaction.trajectories.histograms import Describer
 from ocp_mmaction.trajectories.motion import FrameMotion, MotionMeter
 from ocp_mmaction.trajectories.pyramid import Pyramid
@@ -45,8 +45,7 @@ def track(
         frame_count: How many images there are, if `images` has no length. Only `t_pos` needs it, and is
             0 when it is unknown.
     """
-    if threads < 1:
-        raise InputError(f"threads must be at least 1, not {threads}.")
+    threads = checked_count("threads", threads)
     if frame_count is None and isinstance(images, Sized):
         frame_count = len(images)
     inputs = _checked(images, boxes, first_frame)
