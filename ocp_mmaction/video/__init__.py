@@ -1,12 +1,11 @@
 """Decoding videos and folders of frames, upright, at a working size and frame rate."""
 
-from .listing import FRAME_SUFFIXES, VIDEO_SUFFIXES, find_videos, is_frame_folder, visible_entries
-from .reading import Frame, probe, read_frames
-from .settings import VideoSettings
-from .writing import write_video
+from ocp_mmaction.video.listing import VIDEO_SUFFIXES, find_videos, is_frame_folder, visible_entries
+from ocp_mmaction.video.reading import Frame, probe, read_frames
+from ocp_mmaction.video.settings import VideoSettings
+from ocp_mmaction.video.writing import write_video
 
 __all__ = [
-    "FRAME_SUFFIXES",
     "VIDEO_SUFFIXES",
     "Frame",
     "VideoSettings",

@@ -1,5 +1,6 @@
 """Opening a video file, and telling whether all of it is there."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from math import inf
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import BinaryIO, Literal
 
 import av
+import numpy as np
 from av.container import InputContainer
 from av.stream import Disposition
 
@@ -17,6 +19,7 @@ REMEDY = "Copy or export it again, or leave it out."
 # Without playlists (hls, concat, dash), which would open the files and addresses they name.
 _FORMATS = "asf,avi,dv,flv,gif,h264,hevc,m4v,matroska,mov,mpeg,mpegts,mpegvideo,mxf,ogg,rm,yuv4mpegpipe"
 _DECLARE_LENGTH = {"asf", "avi", "flv", "matroska", "mov"}
+_LONGEST_OGG_PAGE = 65_307  # bytes
 _EBML, _SEGMENT, _CLUSTER = b"\x1a\x45\xdf\xa3", b"\x18\x53\x80\x67", b"\x1f\x43\xb6\x75"
 
 
@@ -76,6 +79,8 @@ def check_complete(path: Path) -> None:
         if _has_all_bytes(path, file):
             return
     with open_video(path) as (container, stream):
+        if _stops_midway(path, container.format.name):
+            raise InputError(f"{path} is cut short: it lacks its format's ending. {REMEDY}")
         if not _DECLARE_LENGTH.intersection(container.format.name.split(",")):
             return
         declared, end = declared_seconds(container, stream), 0.0
@@ -88,6 +93,22 @@ def check_complete(path: Path) -> None:
         slack = 2.5 / frame_rate(stream)
         if end < declared - (slack if own_length else max(slack, 0.25)):
             raise InputError(f"{path} is cut short: it ends at {end:.1f} of {declared:.1f} seconds. {REMEDY}")
+
+
+def _stops_midway(path: Path, format_name: str) -> bool:
+    """Whether the last bytes show a cut, in a format that declares no length."""
+    size = path.stat().st_size
+    tail = np.fromfile(path, np.uint8, offset=max(0, size - _LONGEST_OGG_PAGE)).tobytes()
+    match format_name:
+        case "mpegts":  # packets of one size, each starting with "G"
+            return not any(tail[-length:].startswith(b"G") for length in (188, 192, 204))
+        case "gif":  # the trailer, after which some programs append a few bytes
+            return b"\0;" not in tail[-256:]
+        case "ogg":  # the flags of a page that ends its stream
+            return not re.search(b"OggS\0[\4-\7]", tail)
+        case "dv":  # a frame is whole sequences of this many bytes
+            return size % 12_000 != 0
+    return False
 
 
 def _has_all_bytes(path: Path, file: BinaryIO) -> bool:
@@ -126,6 +147,8 @@ def _matroska_is_whole(path: Path, file: BinaryIO, size: int) -> bool:
             position = start + length
         else:
             raise InputError(f"{path} is damaged at byte {position:,} of {size:,}. {REMEDY}")
+    if segment_end == inf and (size < position or size < cluster_end < inf):
+        raise InputError(f"{path} is cut short: it ends inside a block of frames. {REMEDY}")
     return segment_end <= size
 
 

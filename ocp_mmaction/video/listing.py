@@ -11,7 +11,7 @@ VIDEO_SUFFIXES = frozenset({
     ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".rm", ".rmvb", ".ts", ".vob",
     ".webm", ".wmv", ".y4m",
 })  # fmt: skip
-FRAME_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"})
+_FRAME_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"})
 
 _SYSTEM_NAMES = {
     "thumbs.db", "desktop.ini", "__macosx", "__pycache__", "@eadir", "$recycle.bin", "lost+found",
@@ -74,7 +74,7 @@ def _is_video(path: Path) -> bool:
 
 
 def _is_image(path: Path) -> bool:
-    return path.suffix.lower() in FRAME_SUFFIXES
+    return path.suffix.lower() in _FRAME_SUFFIXES
 
 
 def _natural_order(name: str) -> tuple[list[str | int], str]:

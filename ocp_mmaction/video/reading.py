@@ -12,11 +12,10 @@ from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 
 from ocp_mmaction.errors import InputError
-
-from .container import REMEDY, check_complete, declared_seconds, frame_rate, open_video
-from .listing import frame_images
-from .settings import VideoSettings, check_limits
-from .timing import at_most, in_time_order
+from ocp_mmaction.video.container import REMEDY, check_complete, declared_seconds, frame_rate, open_video
+from ocp_mmaction.video.listing import frame_images
+from ocp_mmaction.video.settings import VideoSettings, check_limits
+from ocp_mmaction.video.timing import at_most, in_time_order
 
 FOLDER_FPS = 30  # images carry no times
 _DEFAULTS = VideoSettings()

@@ -1,9 +1,10 @@
 """The working size and rate, and the limits on what is decoded at all."""
 
 from dataclasses import dataclass
+from math import inf
 from pathlib import Path
 
-from ocp_mmaction.errors import InputError
+from ocp_mmaction.errors import InputError, checked_count
 
 MAX_PIXELS = 8192 * 8192  # twice an 8K frame
 MAX_FRAMES = 10_000_000  # 46 hours at 60 frames a second
@@ -22,11 +23,11 @@ class VideoSettings:
     max_fps: float | None = 30
 
     def __post_init__(self) -> None:
-        for name, kinds, example in (("short_side", int, 240), ("max_fps", (int, float), 30)):
-            value = getattr(self, name)
-            usable = isinstance(value, kinds) and not isinstance(value, bool) and 0 < value < float("inf")
-            if value is not None and not usable:
-                raise InputError(f"{name} is {value!r}. Give a positive number such as {example}, or None.")
+        if self.short_side is not None:
+            object.__setattr__(self, "short_side", checked_count("short_side", self.short_side))
+        rate = self.max_fps
+        if rate is not None and (rate is True or not isinstance(rate, int | float) or not 0 < rate < inf):
+            raise InputError(f"max_fps is {rate!r}. Give a positive number such as 30, or None.")
 
     def working_size(self, width: int, height: int, pixel_aspect: float = 1) -> tuple[int, int]:
         """The (width, height) in square pixels of a frame whose pixels are `pixel_aspect` wide."""

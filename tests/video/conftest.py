@@ -31,6 +31,7 @@ def encode(tmp_path):
             stream = container.add_stream(codec, Fraction(fps), options)
             stream.height, stream.width = images[0].shape[:2]
             stream.pix_fmt = pix_fmt
+            stream.codec_context.thread_count = 1  # the same bytes whatever the number of cores
             if codec == "libx264" and images[0].shape[0] > 1000:
                 stream.options = {"preset": "ultrafast"}
             if times is not None:

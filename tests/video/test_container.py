@@ -67,6 +67,39 @@ def test_a_truncated_video_is_refused(encode, noise, name, codec, muxer, ending)
     assert_refused(path, "cut short|damaged", quickly=ending != "zeros")
 
 
+@pytest.mark.parametrize(
+    ("name", "codec", "options"),
+    [
+        ("a.ts", "libx265", {}),
+        ("a.m2ts", "libx264", {}),
+        ("a.gif", "gif", {"pix_fmt": "rgb8"}),
+        ("a.ogv", "libvpx", {}),
+        ("a.dv", "dvvideo", {}),
+        ("a.mpg", "mpeg2video", {}),
+        ("a.h264", "libx264", {}),
+        ("live.webm", "libvpx", {"muxer": {"live": "1"}}),
+    ],
+)
+def test_a_stream_is_read_whole_and_refused_when_cut_within_a_frame(encode, noise, name, codec, options):
+    images = [cv2.resize(image, (720, 576)) for image in noise[:4]] if codec == "dvvideo" else noise
+    path = encode(name, images, codec, fps=25, **options)
+    assert len(list(read_frames(path))) == len(images)
+    data = path.read_bytes()
+    starts = [start for start in packet_starts(path) if start is not None]
+    # A transport packet's first byte is known by its value, which the noise must not hit by chance.
+    end = starts[len(starts) // 2] + 300
+    while b"G" in data[end - 204 : end - 187] and name.endswith("ts"):
+        end += 1
+    path.write_bytes(data[:end])
+    assert_refused(path, "cut short|damaged", quickly=False)
+
+
+def test_a_gif_with_bytes_after_its_trailer_is_read(encode, noise):
+    path = encode("a.gif", noise, "gif", "rgb8", fps=25)
+    path.write_bytes(path.read_bytes() + b"\r\n")
+    assert len(list(read_frames(path))) == 40
+
+
 @pytest.mark.parametrize(("name", "codec", "muxer"), [*FORMS[:5], ("a.avi", "ffv1", None)])
 def test_a_hole_in_the_middle_is_refused(encode, noise, name, codec, muxer):
     path = encode(name, noise, codec, muxer=muxer)

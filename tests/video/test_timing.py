@@ -46,4 +46,5 @@ def test_a_jittering_clock_loses_no_frame():
 @given(st.floats(1, 240), st.floats(1, 60))
 def test_the_rate_ends_near_the_lower_of_the_two(fps, max_fps):
     count = len(kept(np.arange(0, 40, 1 / fps), max_fps))
-    assert count / 40 == pytest.approx(min(fps, max_fps), rel=0.06)
+    expected = 40 * min(fps, max_fps)
+    assert abs(count - expected) <= 0.06 * expected + 1  # a count is whole
