@@ -13,12 +13,6 @@ model = dict(
     )
 )
 
-# A short video ends on its last frame instead of starting again.
-_base_.train_dataloader.dataset.pipeline[1].out_of_bound_opt = "repeat_last"
-_base_.val_dataloader.dataset.pipeline[1].out_of_bound_opt = "repeat_last"
-_base_.test_dataloader.dataset.pipeline[1].out_of_bound_opt = "repeat_last"
-_base_.test_pipeline[1].out_of_bound_opt = "repeat_last"
-
 # The stock RandAugment step needs pytorchvideo, which mmaction2 does not install.
 del _base_.train_dataloader.dataset.pipeline[4]
 

@@ -13,11 +13,5 @@ model = dict(
     )
 )
 
-# A short video ends on its last frame instead of starting again.
-_base_.train_dataloader.dataset.pipeline[1].out_of_bound_opt = "repeat_last"
-_base_.val_dataloader.dataset.pipeline[1].out_of_bound_opt = "repeat_last"
-_base_.test_dataloader.dataset.pipeline[1].out_of_bound_opt = "repeat_last"
-_base_.test_pipeline[1].out_of_bound_opt = "repeat_last"
-
 # The stock validation list is the test list, so it must not choose the epoch.
 default_hooks = dict(checkpoint=dict(save_best=None))

@@ -13,11 +13,5 @@ model = dict(
     )
 )
 
-# The same 8 segments in training and testing, spread over the whole of even a short video.
-_base_.train_dataloader.dataset.pipeline[1].update(keep_tail_frames=True, out_of_bound_opt="repeat_last")
-_base_.val_dataloader.dataset.pipeline[1].update(out_of_bound_opt="repeat_last")
-_base_.test_dataloader.dataset.pipeline[1].update(out_of_bound_opt="repeat_last")
-_base_.test_pipeline[1].update(out_of_bound_opt="repeat_last")
-
 # The stock validation list is the test list, so it must not choose the epoch.
 default_hooks = dict(checkpoint=dict(save_best=None))

@@ -6,9 +6,7 @@ model = dict(
     cls_head=dict(_delete_=True, type="OrderAwareConvHead", num_classes=400, in_channels=432, interval=8)
 )
 
-# A short video ends on its last frame instead of starting again.
-_base_.test_dataloader.dataset.pipeline[1].out_of_bound_opt = "repeat_last"
-_base_.test_pipeline[1].out_of_bound_opt = "repeat_last"
+# Train at the pace that the stock config tests at.
 _base_.train_dataloader.dataset.pipeline[1].update(frame_interval=5, target_fps=30)
 
 # There is no validation list, and the test list must not choose the epoch.

@@ -6,11 +6,10 @@ import torch
 from mmaction.structures import ActionDataSample
 from torch import Tensor
 
-from ocp_mmaction.errors import InputError
+from ocp_mmaction.errors import InputError, checked_count
 from ocp_mmaction.models.head import PoolingHead
 from ocp_mmaction.models.stock import adapt_stock_models_to
 from ocp_mmaction.pooling import OrderAwarePooling
-from ocp_mmaction.pooling.checks import checked_count
 
 _STOCK_HEAD_OPTIONS = {"consensus", "dropout_ratio", "init_std", "is_shift", "spatial_type"}
 

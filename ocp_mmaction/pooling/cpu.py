@@ -80,9 +80,8 @@ def _rows(tensor: Tensor, channels: int) -> np.ndarray:
 
 
 def _banks(weight: Tensor, bias: Tensor, channels: int) -> tuple[np.ndarray, np.ndarray]:
-    return weight.numpy(force=True).reshape(channels, -1, weight.shape[2]), bias.numpy(force=True).reshape(
-        channels, -1
-    )
+    taps = weight.numpy(force=True).reshape(channels, -1, weight.shape[2])
+    return taps, bias.numpy(force=True).reshape(channels, -1)
 
 
 def _lengths(lengths: Tensor | None, x: Tensor) -> np.ndarray:

@@ -10,7 +10,7 @@ train_dataloader = dict(
         data_prefix=dict(video="data/kinetics400/videos_train"),
         pipeline=[
             dict(type="DecordInit"),
-            dict(type="SampleFrames", clip_len=16, out_of_bound_opt="repeat_last"),
+            dict(type="SampleFrames", clip_len=16),
             dict(type="DecordDecode"),
             dict(type="Resize", scale=(-1, 256)),
             dict(type="RandomResizedCrop"),
