@@ -1,6 +1,7 @@
-"""Whether two sets of trajectories differ by no more than DenseTrackStab differs from itself.
+"""Whether two sets of trajectories agree.
 
-The limits allow for what other compiler flags and other RANSAC draws do to that program's output.
+The limits allow for what other compiler flags and other RANSAC draws do to DenseTrackStab's own output.
+Where the camera's motion is hard to estimate, that program misses them against itself.
 """
 
 from dataclasses import dataclass

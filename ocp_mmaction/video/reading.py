@@ -43,6 +43,8 @@ def read_frames(path: Path | str, settings: VideoSettings = _DEFAULTS) -> Genera
     Raises:
         InputError: The video is missing, empty, truncated, damaged or past the limits. Damage in the middle
             shows only when it is reached, so keep nothing from a video until its last frame is read.
+            A stream that declares no length may still read as a shorter one: if it is cut exactly between
+            frames or packets, or anywhere in raw HEVC, Y4M or MXF.
     """
     path = Path(path)
     return _folder_frames(path, settings) if path.is_dir() else _file_frames(path, settings)
