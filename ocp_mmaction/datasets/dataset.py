@@ -8,10 +8,12 @@ from mmaction.registry import DATASETS
 from mmengine.dataset import BaseDataset
 
 from ocp_mmaction.datasets.annotations import Clip, LabelledSet, read_set
+from ocp_mmaction.datasets.loading import LoadFeatureSequence, PackFeatureInputs
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.features.arrays import common_width, is_feature_file, read_features
 
-FEATURE_PIPELINE = (dict(type="LoadFeatureSequence"), dict(type="PackFeatureInputs"))
+# Built already: outside a runner, mmengine would look their names up in its own registry.
+_LOAD_AND_PACK = (LoadFeatureSequence(), PackFeatureInputs())
 
 
 def clip_record(clip: Clip, **more: Any) -> dict[str, Any]:
@@ -38,7 +40,7 @@ class FeatureSequenceDataset(BaseDataset):
     def __init__(
         self,
         ann_file: str = "",
-        pipeline: Sequence[dict | Callable] = FEATURE_PIPELINE,
+        pipeline: Sequence[dict | Callable] = _LOAD_AND_PACK,
         data_prefix: str | dict[str, str] | None = None,
         num_classes: int | None = None,
         records: Sequence[dict[str, Any]] | None = None,

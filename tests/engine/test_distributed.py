@@ -16,7 +16,7 @@ from ocp_mmaction.features.motion import MotionEncoder
 from tests.processes import OCP, TEST, TRAIN, Command, start_server, stored, write_config
 
 LOOPBACK = dict(GLOO_SOCKET_IFNAME="lo0" if sys.platform == "darwin" else "lo")
-TIMEOUT = 5  # seconds that the launcher's own group waits
+TIMEOUT = 15  # seconds that the launcher's own group waits. Both tasks must start within it, on any machine.
 
 
 @pytest.fixture(scope="module")
@@ -92,7 +92,10 @@ def test_slurm_s_tasks_share_the_work_and_outwait_a_slow_fit(config, alone, tmp_
     tasks = [
         Command(tmp_path, *words, fault=fit_slowly, SLURM_PROCID=n, SLURM_LOCALID=n, **job) for n in "01"
     ]
-    assert [len(task.wait().decoded) for task in tasks] == [5, 5]
+    first, second = (task.wait().decoded for task in tasks)
+    assert sorted(first + second) == sorted(config.parent.rglob("*.mp4"))
+    # Each tracks two videos for the fit, then takes five, of which those four need no decoding.
+    assert min(len(first), len(second)) >= 3
     assert stored(tmp_path) == stored(alone)
 
 

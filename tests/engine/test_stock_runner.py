@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 from mmengine.config import Config
+from mmengine.registry import DefaultScope
 from mmengine.runner import Runner
 
+from ocp_mmaction.datasets import FeatureSequenceDataset
 from ocp_mmaction.errors import InputError
 
 
@@ -31,6 +33,7 @@ def config(tmp_path):
         dict(
             default_scope="mmaction",
             work_dir=str(tmp_path / "run"),
+            experiment_name=tmp_path.name,  # or tests of one second share a logger and message hub
             log_level="ERROR",
             randomness=dict(seed=0),
             model=dict(
@@ -62,7 +65,14 @@ def test_a_bad_feature_file_is_named_before_training(config, tmp_path, features)
     runner = Runner.from_cfg(config)
     with pytest.raises(InputError, match=r"train7\.npy"):
         runner.train()
-    assert runner.iter == 0
+    assert runner.message_hub.get_info("iter") is None  # `runner.iter` would build the dataset again
+
+
+def test_the_dataset_works_without_a_runner(config, tmp_path, monkeypatch):
+    monkeypatch.setattr(DefaultScope, "get_current_instance", lambda: None)
+    dataset = FeatureSequenceDataset(tmp_path / "test.txt", data_prefix=tmp_path / "features")
+    expected = np.load(tmp_path / "features/test1.npy")
+    np.testing.assert_allclose(dataset[1]["inputs"]["features"], expected, rtol=1e-6)
 
 
 def test_a_width_that_the_head_lacks_is_named(config):
