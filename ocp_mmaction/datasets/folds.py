@@ -9,12 +9,10 @@ from ocp_mmaction.datasets.annotations import LabelledSet
 from ocp_mmaction.errors import InputError
 
 
-def split_fold(
-    labelled: LabelledSet, fold: int, folds: int, seed: int = 0
-) -> tuple[LabelledSet, LabelledSet]:
+def split_fold(labelled: LabelledSet, fold: int, folds: int) -> tuple[LabelledSet, LabelledSet]:
     """The rest and one stratified fold, counted from 1. Clips of one source stay on one side."""
     clips = labelled.clips
-    splitter = StratifiedGroupKFold(folds, shuffle=True, random_state=seed)
+    splitter = StratifiedGroupKFold(folds, shuffle=True, random_state=0)
     try:
         with warnings.catch_warnings(action="ignore"):  # of classes too small to reach every fold
             sides = list(

@@ -159,7 +159,11 @@ def _load(path: Path) -> Any:
             return _ArrayUnpickler(file).load()
         if path.suffix.lower() == ".npz":
             return dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
-    return np.lib.format.open_memmap(path, mode="c")
+        array = np.lib.format.open_memmap(path, mode="c")
+        file.seek(array.offset + array.nbytes)
+        if file.read(8).startswith(np.lib.format.MAGIC_PREFIX):  # saved frame by frame into one open file
+            raise ValueError("it holds several arrays, one after another")
+        return array
 
 
 def _pick_features(arrays: dict[str, Any]) -> Any:

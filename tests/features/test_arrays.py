@@ -150,6 +150,14 @@ def test_an_odd_or_ambiguous_width_is_named(save, suffix, shapes, cause):
         common_width(save(f"{index}{suffix}", torch.zeros(shape)) for index, shape in enumerate(shapes))
 
 
+def test_frames_saved_one_by_one_do_not_pass_for_the_first(tmp_path):
+    with (tmp_path / "a.npy").open("wb") as file:
+        for frame in VALUES:
+            np.save(file, frame[None])
+    with pytest.raises(InputError, match="several arrays"):
+        read_features(tmp_path / "a.npy")
+
+
 def test_the_rate_and_times_beside_video_features_output_are_not_features(save):
     names = ["a_clip.npy", "a_fps.npy", "a_timestamps_ms.npy", "shot_at_30_fps.npy", "a.txt"]
     paths = [save(name, VALUES) for name in names]

@@ -6,11 +6,10 @@ the classes "1", "2", "3", and a later list finds them by name, whichever of the
 
 from collections import Counter
 from collections.abc import Sequence
-from unicodedata import normalize
 
 from ocp_mmaction.errors import InputError
 
-from .records import Entry, folded
+from .records import Entry, loose
 
 MAX_CLASSES = 100_000
 
@@ -68,10 +67,10 @@ class Classes:
             raise InputError(f"Two classes are named {repeated[0]!r}. Give each its own name.")
         self.names = tuple(names)
         self._exact = {name: label for label, name in enumerate(names)}
-        self._loose = {_key(name): label for label, name in enumerate(names)}
+        self._loose = {loose(name): label for label, name in enumerate(names)}
 
     def _find(self, name: str) -> int | None:
-        return self._exact[name] if name in self._exact else self._loose.get(_key(name))
+        return self._exact[name] if name in self._exact else self._loose.get(loose(name))
 
     def _match_numbers(self, numbered: list[Entry], by_position: bool) -> dict[int, int]:
         """Map numbers onto names from elsewhere: by the clips' folders, as names, or else by position."""
@@ -91,18 +90,11 @@ class Classes:
         return ", ".join(self.names if len(self.names) <= 8 else [*self.names[:6], "...", self.names[-1]])
 
 
-def _key(name: str) -> str:
-    """What slips of typing leave unchanged. Single letters keep their case: A and a may be two signs."""
-    if name.isdecimal():
-        return name.lstrip("0")
-    return name if len(name) == 1 else " ".join(folded(normalize("NFKC", name)).split()).rstrip(".\0")
-
-
 def _sorted_names(entries: list[Entry]) -> list[str]:
     """Each class once, in its commonest spelling."""
     spellings: dict[str, str] = {}
     for name, _ in Counter(entry.name for entry in entries if entry.name is not None).most_common():
-        spellings.setdefault(_key(name), name)
+        spellings.setdefault(loose(name), name)
     names = list(spellings.values())
     return sorted(names, key=int) if all(name.isdecimal() for name in names) else sorted(names)
 
@@ -145,7 +137,7 @@ def _stated_names(entries: list[Entry]) -> dict[int, str]:
         if entry.number is None or entry.name is None:
             continue
         for other in (first.setdefault(entry.number, entry), first.setdefault(entry.name, entry)):
-            if other.number != entry.number or _key(other.name or "") != _key(entry.name):
+            if other.number != entry.number or loose(other.name or "") != loose(entry.name):
                 raise InputError(
                     f"{entry.where}: class {entry.number} is {entry.name!r}, but at {other.where} class "
                     f"{other.number} is {other.name!r}. Make them agree, or remove one of the two columns."

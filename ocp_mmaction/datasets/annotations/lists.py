@@ -8,7 +8,7 @@ from pathlib import Path, PureWindowsPath
 from ocp_mmaction.errors import InputError
 
 from .locating import Locator, has_clip_suffix
-from .records import Entry
+from .records import Entry, loose
 from .table import Row, read_rows
 
 # Headers, in lower case and without spaces or punctuation.
@@ -168,12 +168,15 @@ def _entries(rows: list[Row], columns: _Columns, locator: Locator) -> list[Entry
     kinds = Counter(bool(_NUMERIC.fullmatch(row.cell(columns.label))) for row in rows)
     numbered = kinds[True] >= kinds[False]
     entries = []
+    groups: dict[str, str] = {}
     for row in rows:
         number, name = _class_of(row, columns, numbered)
         if not row.cell(columns.path) and (number is None or name is None or row.cell(columns.group)):
             raise InputError(f"{row.where}: there is no path. Fill it in, or remove the line.")
         path = next(paths) if row.cell(columns.path) else None
-        entries.append(Entry(row.where, path, number, name, row.cell(columns.group)))
+        if group := row.cell(columns.group):  # Anna and anna must not end up on two sides of a split
+            group = groups.setdefault(loose(group), group)
+        entries.append(Entry(row.where, path, number, name, group))
     return entries
 
 

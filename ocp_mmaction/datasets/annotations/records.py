@@ -44,3 +44,14 @@ class Entry:
 def folded(name: str) -> str:
     """One spelling for names that differ only in case, or in how macOS and Windows store accents."""
     return unicodedata.normalize("NFC", name).casefold()
+
+
+def loose(name: str) -> str:
+    """What slips of typing leave unchanged. Single letters keep their case: A and a may be two signs."""
+    if name.isdecimal():
+        return name.lstrip("0")
+    return (
+        name
+        if len(name) == 1
+        else " ".join(folded(unicodedata.normalize("NFKC", name)).split()).rstrip(".\0")
+    )

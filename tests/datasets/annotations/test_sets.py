@@ -5,6 +5,7 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from ocp_mmaction.datasets.annotations import Clip, LabelledSet, read_set, read_train_test, write_list
+from ocp_mmaction.datasets.annotations.records import loose
 from ocp_mmaction.errors import InputError
 
 
@@ -68,6 +69,13 @@ def test_a_group_column_comes_first_and_other_clips_stand_alone(touch, write):
     assert first == "anna" and second != third
 
 
+def test_spellings_of_one_group_are_one_source(touch, write):
+    groups = ["Zoë", "ZOË", "Zoe\u0308.", "Zoe"]
+    touch(*(f"{n}.mp4" for n in range(4)))
+    found = read_set(write("path,label,group\n" + "".join(f"{n}.mp4,0,{g}\n" for n, g in enumerate(groups))))
+    assert [clip.group for clip in found.clips] == ["Zoë", "Zoë", "Zoë", "Zoe"]
+
+
 @pytest.mark.parametrize(
     ("pattern", "cause"), [("(", "not a regular expression"), (r"p\d\d", "does not match")]
 )
@@ -84,7 +92,8 @@ def test_an_unusable_group_pattern_is_refused(tmp_path, touch, pattern, cause):
 def test_a_written_list_reads_back_exactly_and_holds_no_formula(tmp_path, touch, names):
     files = ['=a, "b";.mp4', "back\\slash.mp4", " 视频 .avi"]
     touch(*files)
-    clips = [Clip(tmp_path / file, (len(names) - i) % len(names), names[-i]) for i, file in enumerate(files)]
+    groups = {loose(name): name for name in names}  # one spelling each
+    clips = [Clip(tmp_path / file, -i % len(names), groups[loose(names[-i])]) for i, file in enumerate(files)]
     labelled = LabelledSet(tuple(clips), tuple(names))
     write_list(tmp_path / "out" / "list.csv", labelled)
     assert read_set(tmp_path / "out" / "list.csv") == labelled
