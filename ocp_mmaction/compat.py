@@ -105,6 +105,11 @@ def read_checkpoint(filename: str | Path, map_location: Any = "cpu") -> dict[str
     return checkpoint
 
 
+def load_from_local(filename: str, map_location: Any) -> dict[str, Any]:
+    """`read_checkpoint` under the name from which mmengine cuts the backend's for its log."""
+    return read_checkpoint(filename, map_location)
+
+
 def _save_whole_checkpoint(checkpoint: dict[str, Any], filename: str, **options: Any) -> None:
     """mmengine writes in place, so a kill or a full disk would leave half a checkpoint."""
     if "://" in filename:
@@ -159,7 +164,7 @@ warnings.filterwarnings("ignore", "Fail to import ``MultiScaleDeformableAttentio
 mmengine.fileio.file_client.print_log = lambda *args, **kwargs: None
 _stand_in_for_drn()
 _turn_off_broken_multimodal_models()
-CheckpointLoader.register_scheme("", read_checkpoint, force=True)
+CheckpointLoader.register_scheme("", load_from_local, force=True)
 CheckpointHook._save_checkpoint_with_step = _save_then_prune
 mmengine.hooks.checkpoint_hook.open = _open_whole
 mmengine.runner.runner.save_checkpoint = _save_whole_checkpoint

@@ -5,17 +5,18 @@ from typing import Annotated
 
 import typer
 
+from ocp_mmaction.cli.options import Weights
+from ocp_mmaction.cli.startup import starting_up
 from ocp_mmaction.cli.train import print_metrics
 
 
 def demo(
     out: Annotated[Path, typer.Option(help="Where the videos and the model go.")] = Path("work_dirs/demo"),
-    weights: Annotated[
-        Path | None, typer.Option(help="A local file of MobileNetV3's weights, in place of the model hub.")
-    ] = None,
+    weights: Weights = None,
 ) -> None:
     """Draw videos whose classes differ only in the order of their movements, and compare two poolings."""
-    from ocp_mmaction.workflows.demo import run_demo
+    with starting_up():
+        from ocp_mmaction.workflows.demo import run_demo
 
     print_metrics(run_demo(out, weights))
     typer.echo(f"\nIn {out}: videos, demo_model/model.pth, and explanation.png for one test clip")

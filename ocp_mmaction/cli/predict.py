@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ocp_mmaction.cli.prepare import Weights
+from ocp_mmaction.cli.options import Weights
+from ocp_mmaction.cli.startup import starting_up
 from ocp_mmaction.errors import InputError
 
 if TYPE_CHECKING:
@@ -43,7 +44,8 @@ def predict(
     results, failures, count = sys.stdout, 0, 0
     taken: Counter[str] = Counter()
     with redirect_stdout(sys.stderr):  # where libraries' remarks belong
-        from ocp_mmaction.workflows import predicting
+        with starting_up():
+            from ocp_mmaction.workflows import predicting
 
         for answer in predicting.predict(
             checkpoint, inputs, predicting.Question(explain, window, threshold), weights

@@ -5,21 +5,13 @@ from typing import Annotated
 
 import typer
 
-Overrides = Annotated[
-    list[str] | None,
-    typer.Option("--cfg-options", metavar="KEY=VALUE", help="Override the config, as in mmaction2."),
-]
-Weights = Annotated[
-    Path | None, typer.Option(help="A local file of the image network's weights, in place of the model hub.")
-]
-SkipBad = Annotated[
-    bool, typer.Option("--skip-bad", help="Leave out clips that cannot be read, instead of stopping.")
-]
+from ocp_mmaction.cli.options import MoreOverrides, Overrides, SkipBad, Weights, apply_flags
+from ocp_mmaction.cli.startup import starting_up
 
 
 def prepare(
     config: Annotated[Path, typer.Argument(help="A config with a `data` block.")],
-    more: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
+    more: MoreOverrides = None,
     splits: Annotated[
         list[int] | None, typer.Option("--split", help="A split to prepare. Repeat it to share the decoding.")
     ] = None,
@@ -31,14 +23,10 @@ def prepare(
     ] = None,
 ) -> None:
     """Compute a config's missing features, as training would."""
-    from ocp_mmaction.workflows.configs import load_config
-    from ocp_mmaction.workflows.preparing import prepare_config
+    with starting_up():
+        from ocp_mmaction.workflows.configs import load_config
+        from ocp_mmaction.workflows.preparing import prepare_config
 
-    # One --cfg-options takes several values in mmaction2. Here those after the first arrive as arguments.
     loaded = load_config(config, [*(overrides or []), *(more or [])])
-    data = loaded.get("data", {})
-    if skip_bad:
-        data["skip_bad"] = True
-    if weights and (appearance := data.get("appearance", {})) is not None:
-        data["appearance"] = {**appearance, "weights": str(weights)}
+    apply_flags(loaded.get("data", {}), weights, skip_bad)
     prepare_config(loaded, splits or (), launcher)

@@ -6,7 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from ocp_mmaction.cli.prepare import Overrides, SkipBad, Weights
+from ocp_mmaction.cli.options import MoreOverrides, Overrides, SkipBad, Weights, apply_flags
+from ocp_mmaction.cli.startup import starting_up
 from ocp_mmaction.errors import InputError
 
 
@@ -19,7 +20,7 @@ class Recipe(StrEnum):
 def train(
     clips: Annotated[Path, typer.Argument(help="A folder with one folder a class, or an annotation list.")],
     out: Annotated[Path, typer.Option(help="The folder for the model and its results.")],
-    more: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
+    more: MoreOverrides = None,
     test: Annotated[
         Path | None, typer.Option(help="Test clips, as a folder or list.", show_default="a held-out fifth")
     ] = None,
@@ -40,8 +41,9 @@ def train(
     """Train and test a classifier on your own videos, folders of frames or feature files."""
     if more and not overrides:
         raise InputError(f"{more[0]} is one path too many. Give the one folder that has a folder per class.")
-    from ocp_mmaction.workflows.configs import CONFIGS, load_config
-    from ocp_mmaction.workflows.training import OUTPUTS, train_model
+    with starting_up():
+        from ocp_mmaction.workflows.configs import CONFIGS, load_config
+        from ocp_mmaction.workflows.training import OUTPUTS, train_model
 
     overrides = [*(overrides or []), *(more or [])]
     overridden = {override.partition("=")[0] for override in overrides}
@@ -50,10 +52,7 @@ def train(
         config.data.pop("store", None)
     flags = dict(train=clips, test=test, store=store, group_pattern=group_pattern)
     config.data.update({key: str(value) for key, value in flags.items() if value is not None})
-    if skip_bad:
-        config.data.skip_bad = True
-    if weights and config.data.get("appearance"):
-        config.data.appearance.weights = str(weights)
+    apply_flags(config.data, weights, skip_bad)
     keep_interval = "model.cls_head.interval" in overridden
     print_metrics(train_model(config, out, seed=seed, overwrite=overwrite, keep_interval=keep_interval))
     typer.echo(f"\nIn {out}: {', '.join(OUTPUTS)}")

@@ -1,15 +1,14 @@
 """`ocp trajectories`: improved dense trajectories, with DenseTrackStab's flags and columns."""
 
-import gc
 import sys
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from ocp_mmaction.cli.startup import starting_up
 from ocp_mmaction.errors import InputError
 
 
@@ -21,17 +20,6 @@ class Format(StrEnum):
 
 def _flag(short: str, long: str, text: str) -> Any:
     return typer.Option(short, long, help=text, rich_help_panel="DenseTrackStab's flags")
-
-
-@contextmanager
-def _starting_up() -> Iterator[None]:
-    """Hide what the block loads from the garbage collector, whose passes over it are a third of start-up."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 def trajectories(
@@ -66,7 +54,7 @@ def trajectories(
     ] = None,
 ) -> None:
     """Extract improved dense trajectories, as DenseTrackStab does."""
-    with _starting_up():
+    with starting_up():
         from ocp_mmaction.trajectories import TrackSettings
         from ocp_mmaction.trajectories.jobs import Extraction, plan_jobs
         from ocp_mmaction.trajectories.writing import stream_writer

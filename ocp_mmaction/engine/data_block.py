@@ -7,9 +7,9 @@ from typing import Any, Literal, Self
 
 from ocp_mmaction.datasets.annotations import LabelledSet, read_set, read_split, read_train_test
 from ocp_mmaction.datasets.folds import split_fold
-from ocp_mmaction.errors import InputError
+from ocp_mmaction.errors import InputError, checked_count
 from ocp_mmaction.features import FeatureSettings
-from ocp_mmaction.features.settings import build_settings, require_whole
+from ocp_mmaction.features.settings import build_settings
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class DataBlock:
             raise InputError(
                 "data.split needs data.layout. For your own splits, set data.train and data.test."
             )
-        require_whole(self, folds=2)
+        checked_count("data.folds", self.folds, least=2)
         if self.fold not in (None, *range(1, self.folds + 1)):
             raise InputError(f"data.fold is {self.fold!r}. Choose from 1 to {self.folds}, or None.")
         if not self.head_streams or not set(self.head_streams) <= set(self._made_streams):

@@ -18,11 +18,14 @@ def load_config(path: Path, overrides: Sequence[str] = ()) -> Config:
     """Read a config, and apply `key=value` overrides as `--cfg-options` does."""
     if not path.is_file():
         raise InputError(f"{path}: no such config. The shipped ones are in {CONFIGS}.")
-    for override in overrides:
-        if "=" not in override:
-            raise InputError(f"{override!r} is no override. Write it as key=value, such as data.split=2.")
-    parsed = Namespace(options=None)
-    DictAction([], "options")(None, parsed, list(overrides))
     config = Config.fromfile(path)
-    config.merge_from_dict(parsed.options)
+    for override in overrides:
+        parsed = Namespace()
+        try:
+            DictAction([], "options")(None, parsed, [override])
+            config.merge_from_dict(parsed.options)
+        except (ValueError, AssertionError, TypeError) as error:  # no "=", an open bracket, a key too deep
+            raise InputError(
+                f"{override!r} is no override. Write it as key=value, such as data.split=2."
+            ) from error
     return config

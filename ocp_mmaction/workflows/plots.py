@@ -95,19 +95,26 @@ def _film_strip(prediction: Prediction) -> np.ndarray:
     return np.hstack([np.pad(image[..., ::-1], gap, constant_values=255) for image in images])
 
 
+def _both_ends(edges: np.ndarray) -> np.ndarray:
+    """Each step's start and end, for drawing stairs. `Axes.stairs` takes a minute on a long recording."""
+    return edges.repeat(2)[1:-1]
+
+
 def _draw_evidence(column: Sequence[Axes], prediction: Prediction) -> None:
     """A row for each top class, with the streams stacked away from zero."""
     explanation, names = prediction.explanation, list(prediction.scores)
     assert explanation
+    times = _both_ends(prediction.edges)
     for axes, name in zip(column, prediction.ranking, strict=False):
         label = names.index(name)
         evidence = explanation.evidence[label]
-        for sign, signed in ((1, evidence.clip(min=0)), (-1, evidence.clip(max=0))):
+        held = evidence.repeat(2, axis=1)
+        for sign, signed in ((1, held.clip(min=0)), (-1, held.clip(max=0))):
             for stream, top, own, colour in zip(
                 explanation.streams, signed.cumsum(axis=0), signed, _COLOURS, strict=False
             ):
                 legend = stream if sign > 0 else None
-                axes.stairs(top, prediction.edges, baseline=top - own, fill=True, color=colour, label=legend)
+                axes.fill_between(times, top, top - own, color=colour, lw=0, label=legend)
         parts = dict(zip(explanation.streams, evidence.sum(axis=1), strict=True))
         if explanation.whole_video is not None:
             parts["whole-video motion"] = explanation.whole_video[label]
@@ -126,12 +133,12 @@ def _draw_timeline(axes: Axes, prediction: Prediction) -> None:
     """The probabilities of the classes that get highest, filled in where they give the label."""
     timeline, names = prediction.timeline, list(prediction.scores)
     assert timeline
-    best = timeline.scores.argmax(axis=1)
+    best, times = timeline.scores.argmax(axis=1), _both_ends(timeline.edges)
     for rank, label in enumerate(np.argsort(-timeline.scores.max(axis=0))[:_TIMELINE_CLASSES]):
         scores, colour = timeline.scores[:, label], f"C{rank}"
         # A legend leaves out names that start with an underscore.
-        axes.stairs(scores, timeline.edges, baseline=None, color=colour, label=f" {_short(names[label], 22)}")
+        axes.plot(times, scores.repeat(2), color=colour, lw=1, label=f" {_short(names[label], 22)}")
         labelled = scores * (best == label) * (scores >= timeline.threshold)
-        axes.stairs(labelled, timeline.edges, fill=True, color=colour, alpha=0.3)
+        axes.fill_between(times, labelled.repeat(2), color=colour, lw=0, alpha=0.3)
     axes.axhline(timeline.threshold, color="black", linewidth=0.6, linestyle="--", label="threshold")
     axes.set(ylim=(0, 1.02), ylabel="Probability")

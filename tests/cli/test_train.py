@@ -7,6 +7,7 @@ from unittest import mock
 import cv2
 import numpy as np
 import pytest
+import torch
 from mmengine.config import Config
 from sklearn.metrics import accuracy_score, balanced_accuracy_score
 
@@ -57,6 +58,28 @@ def test_the_config_trains_again_from_another_folder(feature_run, tmp_path, monk
     monkeypatch.setattr(sys, "argv", ["train.py", str(feature_run.out / "config.py")])
     run_script("train")
     assert list(tmp_path.glob("work_dirs/config/*.pth"))
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("test config.py model.pth --show-dir shown", "ocp predict"),
+        ("test config.py model.pth --dump scores.json", "ends in .pkl"),
+        ("train nowhere.py", "nowhere.py"),
+        pytest.param(
+            "train config.py --amp",
+            "needs a GPU",
+            marks=pytest.mark.skipif(torch.cuda.is_available(), reason="--amp works here"),
+        ),
+    ],
+)
+def test_the_scripts_answer_unusable_flags_with_a_message(feature_run, tmp_path, monkeypatch, words, message):
+    shutil.copy(feature_run.out / "config.py", tmp_path)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("LOCAL_RANK", "0")
+    monkeypatch.setattr(sys, "argv", words.split())
+    with pytest.raises(SystemExit, match=message):
+        run_script(sys.argv[0])
 
 
 def test_a_model_is_never_overwritten_unasked(ocp, feature_run):
@@ -116,6 +139,8 @@ def test_bad_clips_stop_it_or_are_counted_and_groups_stay_together(ocp, write_ra
         ((5, 5), "clips/up clips/down --out out", "one path too many"),
         ((5, 5), "clips --test clips --out out", "are training clips too"),
         ((5, 5), "clips --out out --cfg-options model.cls_head.intervals=2", "intervals"),
+        ((5, 5), "clips --out out --cfg-options model.cls_head.pyramid=(1,2", "is no override"),
+        ((5, 5), "clips --out out --cfg-options data.step.every=2", "is no override"),
         ((5, 5), "nowhere --out out", "nowhere"),
     ],
 )
