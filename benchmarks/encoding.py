@@ -19,7 +19,7 @@ from sklearn.mixture import GaussianMixture
 from threadpoolctl import threadpool_limits
 
 from ocp_mmaction.encoding import SignatureReduction, TrajectoryEncoder
-from ocp_mmaction.encoding.stream import DESCRIPTORS, FRAME_DESCRIPTORS
+from ocp_mmaction.encoding.descriptors import DESCRIPTORS, FRAME_DESCRIPTORS
 from ocp_mmaction.trajectories import Trajectories, extract_trajectories, read_trajectories
 
 Result = TypeVar("Result")

@@ -29,3 +29,10 @@ def checked_count(name: str, value: int, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, (int, Integral)) or value < least:
         raise InputError(f"{name} must be a whole number, {least} or more, not {value!r}.")
     return int(value)
+
+
+def checked_switch(name: str, value: bool) -> bool:
+    """Return a setting that is on or off. Text such as "no" would pass for on."""
+    if not isinstance(value, bool):
+        raise InputError(f"{name} must be True or False, not {value!r}.")
+    return value

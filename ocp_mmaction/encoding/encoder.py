@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import astuple
 from os import PathLike
 from pathlib import Path
 from typing import Self
@@ -12,19 +13,20 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
+from ocp_mmaction.encoding.checks import stored_array
+from ocp_mmaction.encoding.descriptors import DESCRIPTORS, FRAME_DESCRIPTORS, Describing
 from ocp_mmaction.encoding.fisher import FisherEncoder, fewest_samples
 from ocp_mmaction.encoding.sampling import fair_sample
 from ocp_mmaction.encoding.stream import (
-    DESCRIPTORS,
-    FRAME_DESCRIPTORS,
     FisherStream,
     check_num_frames,
     check_trajectories,
     descriptor_widths,
+    fitted_widths,
 )
 from ocp_mmaction.encoding.window import Reduce
 from ocp_mmaction.errors import InputError, TooFewTrajectoriesError, checked_count
-from ocp_mmaction.trajectories import Trajectories, read_trajectories
+from ocp_mmaction.trajectories import TrackSettings, Trajectories, read_trajectories
 
 Video = Trajectories | str | PathLike[str]
 
@@ -39,17 +41,28 @@ class TrajectoryEncoder(TransformerMixin, BaseEstimator):
         n_components: Gaussians in each mixture, capped at one for every 32 trajectories fitted on.
         max_samples: Most trajectories to fit on, drawn evenly from the videos.
         random_state: Seed of the sample and the fit.
+        position: Model each trajectory's place in the frame along with its descriptors.
+        mirror: Count each trajectory's mirror image too, so that left and right cannot be told apart.
 
     Attributes:
         encoders_: The `FisherEncoder` of "trajectory", "hog", "hof", "mbhx" and "mbhy".
+        describing_: What those are given of a trajectory.
     """
 
     def __init__(
-        self, n_components: int = 256, max_samples: int = 256_000, random_state: int | None = 0
+        self,
+        n_components: int = 256,
+        max_samples: int = 256_000,
+        random_state: int | None = 0,
+        *,
+        position: bool = False,
+        mirror: bool = False,
     ) -> None:
         self.n_components = n_components
         self.max_samples = max_samples
         self.random_state = random_state
+        self.position = position
+        self.mirror = mirror
 
     @property
     def frame_width(self) -> int:
@@ -67,32 +80,34 @@ class TrajectoryEncoder(TransformerMixin, BaseEstimator):
         """Fit on a sample of the videos' trajectories. Videos are read once, one at a time."""
         checked_count("n_components", self.n_components)
         checked_count("max_samples", self.max_samples)
-        columns: dict[str, slice] = {}
+        describing, settings = Describing(self.position, self.mirror), TrackSettings()
 
         def rows_of_each() -> Iterator[np.ndarray]:
+            nonlocal settings
             for _, trajectories in _load_each(videos):
-                if not columns:
-                    columns.update(trajectories.settings.columns)
-                    checked_count("max_samples", self.max_samples, least=_fewest_trajectories(columns))
+                settings = trajectories.settings
+                checked_count("max_samples", self.max_samples, describing.copies * _fewest(settings))
                 yield trajectories.rows
 
-        parts = fair_sample(rows_of_each(), self.max_samples, np.random.default_rng(self.random_state))
+        size = max(1, self.max_samples // describing.copies)
+        parts = fair_sample(rows_of_each(), size, np.random.default_rng(self.random_state))
         count = sum(map(len, parts))
         if not parts:
             raise InputError("There are no videos to fit the encoder on. Pass at least one.")
-        if count < _fewest_trajectories(columns):
+        if count < _fewest(settings):
             raise TooFewTrajectoriesError(
                 f"The {len(parts)} videos hold {count} trajectories in all, but fitting the encoder needs "
-                f"{_fewest_trajectories(columns)}. Add videos that show motion and outlast a trajectory."
+                f"{_fewest(settings)}. Add videos that show motion and outlast a trajectory."
             )
 
         def fit_descriptor(name: str) -> FisherEncoder:
-            encoder = FisherEncoder(self.n_components, self.random_state)
-            return encoder.fit(part[:, columns[name]] for part in parts)
+            encoder = FisherEncoder(self.n_components, self.random_state, describing.coordinates)
+            return encoder.fit(describing.rows(Trajectories(part, settings), name) for part in parts)
 
         # One BLAS thread a descriptor is faster on these small products, and the same on any number of cores.
         with threadpool_limits(1, "blas"), ThreadPoolExecutor(joblib.cpu_count()) as pool:
             self.encoders_ = dict(zip(DESCRIPTORS, pool.map(fit_descriptor, DESCRIPTORS), strict=True))
+        self.describing_ = describing
         return self
 
     def transform(self, videos: Video | Iterable[Video]) -> np.ndarray:
@@ -100,7 +115,10 @@ class TrajectoryEncoder(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         vectors = []
         for _, trajectories in _load_each(videos, self._widths):
-            parts = [self.encoders_[name].transform(getattr(trajectories, name)) for name in DESCRIPTORS]
+            parts = [
+                self.encoders_[name].transform(self.describing_.rows(trajectories, name))
+                for name in DESCRIPTORS
+            ]
             vectors.append(np.hstack(parts))
         return np.array(vectors, np.float32).reshape(-1, self.global_width)
 
@@ -118,42 +136,47 @@ class TrajectoryEncoder(TransformerMixin, BaseEstimator):
         if (np.diff(end_frames) < 0).any():
             rows = trajectories.rows[np.argsort(end_frames, kind="stable")]
             trajectories = Trajectories(rows, trajectories.settings)
-        stream = FisherStream(self.encoders_, step, with_global=False, block_rows=num_frames // step + 1)
+        stream = FisherStream(
+            self.encoders_, self.describing_, step, with_global=False, block_rows=num_frames // step + 1
+        )
         stream.push_checked(trajectories)
         return stream.finish(num_frames)[0]
 
-    def stream(self, step: int = 1, reduce: Reduce | None = None) -> FisherStream:
+    def stream(self, step: int | None = 1, reduce: Reduce | None = None) -> FisherStream:
         """Start on one video whose trajectories will come in chunks.
 
         Args:
-            step: Frames from one row of frame vectors to the next.
+            step: Frames from one row of frame vectors to the next, or None for the global vector alone.
             reduce: Maps float32 (m, frame_width) to (m, k). It is applied to a few rows at a time, as they
                 are completed, and must not keep the array that it is given.
         """
         check_is_fitted(self)
-        return FisherStream(self.encoders_, step, reduce)
+        return FisherStream(self.encoders_, self.describing_, step, reduce)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """Everything fitted, as float32 arrays with keys such as "hof_means"."""
         check_is_fitted(self)
         parts = [encoder.to_arrays(f"{name}_") for name, encoder in self.encoders_.items()]
+        parts.append({"describing": np.array(astuple(self.describing_), np.float32)})
         return {key: array for part in parts for key, array in part.items()}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
         """The encoder that `to_arrays` described. Other keys are ignored."""
         encoders = {name: FisherEncoder.from_arrays(arrays, f"{name}_") for name in DESCRIPTORS}
-        encoder = cls(encoders["hof"].n_components)
-        encoder.encoders_ = encoders
+        position, mirror = map(bool, stored_array(arrays, "describing", (2,)))
+        encoder = cls(encoders["hof"].n_components, position=position, mirror=mirror)
+        encoder.encoders_, encoder.describing_ = encoders, Describing(position, mirror)
         return encoder
 
     @property
     def _widths(self) -> dict[str, int]:
-        return {name: len(encoder.center_) for name, encoder in self.encoders_.items()}
+        return fitted_widths(self.encoders_, self.describing_)
 
 
-def _fewest_trajectories(columns: Mapping[str, slice]) -> int:
-    return max(fewest_samples(part.stop - part.start) for part in columns.values())
+def _fewest(settings: TrackSettings) -> int:
+    """The fewest trajectories that an encoder can be fitted on."""
+    return max(fewest_samples(part.stop - part.start) for part in settings.columns.values())
 
 
 def _as_iterable(videos: Video | Iterable[Video]) -> Iterable[Video]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Self
 
 import numpy as np
+from scipy.linalg import block_diag
 from scipy.special import logsumexp
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
@@ -27,16 +28,18 @@ class FisherEncoder(TransformerMixin, BaseEstimator):
     Args:
         n_components: Gaussians in the mixture, capped at one for every 32 descriptors fitted on.
         random_state: Seed of the fit.
+        coordinates: How many of a descriptor's last values pass by the PCA, and are only standardised.
 
     Attributes:
         center_: The descriptors' mean, (width,).
-        projection_: The whitening principal axes, (width, d), where d is half the width.
+        projection_: The whitening principal axes, (width, d). PCA keeps half of the values that it sees.
         mixture_: The Gaussians, with `weights` (K,), `means` (K, d) and `variances` (K, d).
     """
 
-    def __init__(self, n_components: int = 256, random_state: int | None = 0) -> None:
+    def __init__(self, n_components: int = 256, random_state: int | None = 0, coordinates: int = 0) -> None:
         self.n_components = n_components
         self.random_state = random_state
+        self.coordinates = coordinates
 
     @property
     def width(self) -> int:
@@ -49,13 +52,17 @@ class FisherEncoder(TransformerMixin, BaseEstimator):
         checked_count("n_components", self.n_components)
         sets = list(_checked_sets(X))
         count = sum(map(len, sets))
-        needed = fewest_samples(sets[0].shape[1]) if sets else 2
+        reduced = sets[0].shape[1] - checked_count("coordinates", self.coordinates, least=0) if sets else 1
+        if reduced < 1:
+            raise InputError(f"coordinates is {self.coordinates}, which leaves the PCA nothing. Lower it.")
+        needed = fewest_samples(reduced)
         if count < needed:
             raise InputError(f"Fitting needs at least {needed} descriptors, but got {count}. Give it more.")
         descriptors = np.concatenate(sets)
         self.center_ = descriptors.mean(axis=0, dtype=np.float64).astype(np.float32)
         descriptors -= self.center_
-        self.projection_ = _whitening_axes(descriptors)
+        parts = np.hsplit(descriptors, range(reduced, descriptors.shape[1]))
+        self.projection_ = block_diag(*map(_whitening_axes, parts))
         components = max(1, min(self.n_components, count // _SAMPLES_PER_COMPONENT))
         rng = np.random.default_rng(self.random_state)
         self.mixture_ = fit_mixture(descriptors @ self.projection_, components, rng)

@@ -5,14 +5,12 @@ from collections.abc import Mapping
 import numpy as np
 
 from ocp_mmaction.encoding.checks import check_finite
+from ocp_mmaction.encoding.descriptors import DESCRIPTORS, FRAME_DESCRIPTORS, Describing
 from ocp_mmaction.encoding.fisher import FisherEncoder, GradientSum
 from ocp_mmaction.encoding.mixture import BLOCK
 from ocp_mmaction.encoding.window import FrameWindow, Reduce
 from ocp_mmaction.errors import InputError, checked_count
 from ocp_mmaction.trajectories import Trajectories
-
-DESCRIPTORS = ("trajectory", "hog", "hof", "mbhx", "mbhy")
-FRAME_DESCRIPTORS = ("hof", "mbhx", "mbhy")
 
 
 class FisherStream:
@@ -25,23 +23,25 @@ class FisherStream:
     def __init__(
         self,
         encoders: Mapping[str, FisherEncoder],
-        step: int = 1,
+        describing: Describing,
+        step: int | None = 1,
         reduce: Reduce | None = None,
         *,
         with_global: bool = True,
         block_rows: int = 16,
     ) -> None:
-        checked_count("step", step)
-        self._encoders = encoders
-        self._widths = {name: len(encoder.center_) for name, encoder in encoders.items()}
+        self._encoders, self._describing = encoders, describing
+        self._widths = fitted_widths(encoders, describing)
         length = self._widths["trajectory"] // 2  # a displacement (x, y) for each frame
         mixtures = [encoders[name].mixture_ for name in FRAME_DESCRIPTORS]
-        self._window = FrameWindow(mixtures, length, step, reduce, block_rows)
+        self._window = (
+            None
+            if step is None
+            else FrameWindow(mixtures, length, checked_count("step", step), reduce, block_rows)
+        )
         self._totals = {name: GradientSum(encoders[name].mixture_) for name in DESCRIPTORS if with_global}
-        needed = DESCRIPTORS if with_global else FRAME_DESCRIPTORS
-        self._waiting = {name: np.empty((BLOCK, self._widths[name]), np.float32) for name in needed}
-        self._end_frames = np.empty(BLOCK, np.int64)
-        self._filled = 0
+        self._needed = DESCRIPTORS if with_global else FRAME_DESCRIPTORS
+        self._waiting: Trajectories | None = None  # too few to fill a block
         self._latest = -1
         self._open = True
 
@@ -53,22 +53,21 @@ class FisherStream:
     def push_checked(self, trajectories: Trajectories) -> None:
         """`push`, for trajectories that have passed `check_trajectories`."""
         self._check_open()
-        rows, end_frames = trajectories.rows, trajectories.frame.astype(np.int64)
+        rows, end_frames = trajectories.rows, trajectories.frame
         if len(rows) == 0:
             return
         if (np.diff(end_frames, prepend=max(self._latest, 0)) < 0).any():
             raise InputError("Trajectories must come in order of their end frame, from 0. Sort them by it.")
         self._latest = int(end_frames[-1])
-        columns = trajectories.settings.columns
-        start = 0
+        size, start = BLOCK // self._describing.copies, 0
         while start < len(rows):
-            count = min(len(rows) - start, BLOCK - self._filled)
-            source, target = slice(start, start + count), slice(self._filled, self._filled + count)
-            self._end_frames[target] = end_frames[source]
-            for name, block in self._waiting.items():
-                block[target] = rows[source, columns[name]]
-            start, self._filled = source.stop, target.stop
-            if self._filled == BLOCK:
+            waiting = self._waiting.rows if self._waiting else rows[:0]
+            taken = rows[start : start + size - len(waiting)]
+            start += len(taken)
+            # A copy of what stays, since the caller may reuse its array.
+            block = taken if len(taken) == size else np.concatenate([waiting, taken])
+            self._waiting = Trajectories(block, trajectories.settings)
+            if len(block) == size:
                 self._encode_waiting()
 
     def finish(self, num_frames: int) -> tuple[np.ndarray, np.ndarray]:
@@ -80,21 +79,31 @@ class FisherStream:
         self._check_open()
         check_num_frames("The trajectories", num_frames, self._latest)
         self._open = False
-        if self._filled:
-            self._encode_waiting()
+        self._encode_waiting()
         vectors = [total.fisher_vector() for total in self._totals.values()]
-        return self._window.finish(num_frames), np.concatenate([np.empty(0, np.float32), *vectors])
+        frames = self._window.finish(num_frames) if self._window else np.empty((0, 0), np.float32)
+        return frames, np.concatenate([np.empty(0, np.float32), *vectors])
 
     def _encode_waiting(self) -> None:
-        count, self._filled = self._filled, 0
-        found = {name: self._encoders[name].posteriors(rows[:count]) for name, rows in self._waiting.items()}
+        block, self._waiting = self._waiting, None
+        if block is None:
+            return
+        found = {
+            name: self._encoders[name].posteriors(self._describing.rows(block, name)) for name in self._needed
+        }
         for name, total in self._totals.items():
             total.add(found[name])
-        self._window.add(self._end_frames[:count], [found[name] for name in FRAME_DESCRIPTORS])
+        if self._window:
+            end_frames = block.frame.repeat(self._describing.copies)
+            self._window.add(end_frames, [found[name] for name in FRAME_DESCRIPTORS])
 
     def _check_open(self) -> None:
         if not self._open:
             raise RuntimeError("This stream has finished. Start another for the next video.")
+
+
+def fitted_widths(encoders: Mapping[str, FisherEncoder], describing: Describing) -> dict[str, int]:
+    return {name: len(encoder.center_) - describing.coordinates for name, encoder in encoders.items()}
 
 
 def descriptor_widths(trajectories: Trajectories) -> dict[str, int]:

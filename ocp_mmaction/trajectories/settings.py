@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ocp_mmaction.errors import InputError, checked_count
+from ocp_mmaction.errors import InputError, checked_count, checked_switch
 
 INFO = ("frame", "mean_x", "mean_y", "std_x", "std_y", "length", "scale", "x_pos", "y_pos", "t_pos")
 BINS = {"hog": 8, "hof": 9, "mbhx": 8, "mbhy": 8}
@@ -48,8 +48,7 @@ class TrackSettings:
             object.__setattr__(self, name, value := checked_count(name, getattr(self, name), least))
             if value > most:
                 raise InputError(f"{name} must be {most:,} or less, not {value:,}.")
-        if not isinstance(self.stabilize, bool):
-            raise InputError(f"stabilize must be True or False, not {self.stabilize!r}.")
+        checked_switch("stabilize", self.stabilize)
         for cells, extent in (("temporal_cells", "length"), ("spatial_cells", "patch")):
             if getattr(self, cells) > getattr(self, extent):
                 raise InputError(

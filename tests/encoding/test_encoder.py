@@ -58,7 +58,7 @@ def test_stored_arrays_give_back_the_same_encoder(encoder, make_video, tmp_path)
     np.savez(tmp_path / "encoder.npz", **encoder.to_arrays())
     with np.load(tmp_path / "encoder.npz", allow_pickle=False) as arrays:
         fields = ("center", "projection", "weights", "means", "variances")
-        assert set(arrays) == {f"{name}_{field}" for name in NAMES for field in fields}
+        assert set(arrays) == {f"{name}_{field}" for name in NAMES for field in fields} | {"describing"}
         loaded = TrajectoryEncoder.from_arrays(arrays)
     video = make_video(range(15, 40))
     np.testing.assert_array_equal(loaded.transform([video]), encoder.transform([video]))
