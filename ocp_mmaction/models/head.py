@@ -8,7 +8,8 @@ from mmaction.models.heads import BaseHead
 from torch import Tensor, nn
 
 from ocp_mmaction.errors import InputError
-from ocp_mmaction.models.scaling import ENERGY, ResponseScaling
+from ocp_mmaction.models.contrasts import Contrasts, combine_rows
+from ocp_mmaction.models.scaling import ResponseScaling
 from ocp_mmaction.models.start import Examples, ridge_classifier, search
 
 
@@ -20,7 +21,7 @@ class PoolingHead(BaseHead):
         in_channels: The width of a frame's features.
         pooling: Maps `(x, lengths)` to rows of equal width, flattened.
         kinds: Each row's kind. Rows of one kind are scaled together.
-        shares: Each kind's share of the variance, before any is fitted.
+        shares: Each kind's share of the variance that SGD sees.
         streams: Widths of the streams that a row is made of. Each is scaled on its own.
         options: The pooling's arguments, which a checkpoint records.
         average_clips: How the scores of a video's views are combined.
@@ -43,7 +44,7 @@ class PoolingHead(BaseHead):
         **kwargs: Any,
     ) -> None:
         super().__init__(num_classes, in_channels, average_clips=average_clips, **kwargs)
-        self.pooling, self.options = pooling, options
+        self.pooling, self.options, self.streams = pooling, options, list(streams)
         stream_of_column = torch.repeat_interleave(torch.tensor(streams))
         parts = (torch.tensor(kinds)[:, None] * len(streams) + stream_of_column).flatten()
         if len(parts) != pooling.out_features:
@@ -72,16 +73,26 @@ class PoolingHead(BaseHead):
         Returns:
             Held-out scores of the videos in `examples.search_rows()`.
         """
-        scaling, rows = self.scaling, examples.search_rows()
-        scaling.fix(pooled)
-        pooled -= scaling.mean.cpu()
-        sample, parts = pooled[rows] * scaling.gain.cpu(), scaling.parts.cpu()
-        blocks = (sample[:, parts == part] for part in range(len(scaling.shares)))
-        grams = torch.stack([block @ block.T for block in blocks])
-        found = search(grams / (ENERGY * scaling.shares.cpu()[:, None, None]), scaling.shares, examples[rows])
-        scaling.shares.copy_(found.shares)
-        pooled *= scaling.gain.cpu() / ENERGY**0.5
+        self.scaling.fix(pooled)
+        pooled -= self.scaling.mean.cpu()
+        streams, rows = self._by_stream(pooled), examples.search_rows()
+        contrasts = [Contrasts.fit(values) for values in streams]
+        grams = [
+            gram for each, values in zip(contrasts, streams, strict=True) for gram in each.grams(values[rows])
+        ]
+        found = search(torch.stack(grams), torch.cat([each.shares for each in contrasts]), examples[rows])
+        shares = found.shares.chunk(len(streams))
+        bases = [each.scaled(share) for each, share in zip(contrasts, shares, strict=True)]
+        for basis, values in zip(bases, streams, strict=True):
+            combine_rows(basis, values)
         weight, bias = ridge_classifier(pooled, found.ridge, examples)
-        self.fc_cls.weight.data.copy_(found.temperature * weight / ENERGY**0.5)
+        for basis, values in zip(bases, self._by_stream(weight), strict=True):
+            combine_rows(basis.T, values)
+        gain = self.scaling.gain.cpu()
+        self.fc_cls.weight.data.copy_(found.temperature * torch.where(gain > 0, weight / gain, 0))
         self.fc_cls.bias.data.copy_(found.temperature * bias)
         return found.scores
+
+    def _by_stream(self, vectors: Tensor) -> tuple[Tensor, ...]:
+        """Views of `(count, features)` as each stream's `(count, rows, channels)`."""
+        return vectors.unflatten(1, (-1, sum(self.streams))).split(self.streams, dim=2)

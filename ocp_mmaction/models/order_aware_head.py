@@ -35,6 +35,7 @@ class OrderAwareConvHead(BackboneHead):
         interval: Frames that a filter spans.
         stride: Frames from one window to the next.
         pyramid: The number of segments at each level.
+        pad_ends: Repeat the first and last frame, so that a window is centred on every frame.
         streams: Widths of the streams that a frame is made of, if there are several.
         **kwargs: `BaseHead`'s other arguments.
     """
@@ -51,10 +52,11 @@ class OrderAwareConvHead(BackboneHead):
         stride: int = 1,
         pyramid: Sequence[int] = (1, 2),
         *,
+        pad_ends: bool = False,
         streams: Sequence[int] | None = None,
         **kwargs: Any,
     ) -> None:
-        pooling = OrderAwarePooling(in_channels, num_filters, interval, stride, pyramid)
+        pooling = OrderAwarePooling(in_channels, num_filters, interval, stride, pyramid, pad_ends=pad_ends)
         size = _FILTER_SIZE * max(1, _NARROW / in_channels) ** 0.5
         pooling.filters.weight.data *= size
         filters = [_kind_of_filter(index) for index in range(num_filters)]
@@ -64,17 +66,14 @@ class OrderAwareConvHead(BackboneHead):
         # Levels carry half of the variance, and all changes together the other half.
         filter_shares = [1.0] + [1 / max(1, changes)] * changes
         levels = [level for level, segments in enumerate(pooling.pyramid) for _ in range(segments)]
-        self._streams = list(streams or [in_channels])
         super().__init__(
             num_classes,
             in_channels,
             pooling=pooling,
             kinds=[level * len(filter_shares) + kind for level in levels for kind in filters],
             shares=[segments * share for segments in pooling.pyramid for share in filter_shares],
-            streams=self._streams,
-            options=dict(
-                num_filters=num_filters, interval=interval, stride=stride, pyramid=list(pooling.pyramid)
-            ),
+            streams=streams or [in_channels],
+            options=dict(num_filters=num_filters, interval=interval, **pooling.windows),
             **kwargs,
         )
         # Biases are learned in units of the features' size, or one step would swamp small features.
@@ -82,7 +81,7 @@ class OrderAwareConvHead(BackboneHead):
 
     def observe(self, frames: Tensor) -> None:
         """Take each stream's root mean square as the unit of its biases."""
-        parts = frames.detach().float().split(self._streams, dim=1)
+        parts = frames.detach().float().split(self.streams, dim=1)
         sizes = torch.cat([part.square().mean().sqrt().expand(part.shape[1]) for part in parts])
         self.bias_unit.copy_(sizes.repeat_interleave(self.pooling.num_filters).nan_to_num(1, 1))
 
@@ -90,15 +89,11 @@ class OrderAwareConvHead(BackboneHead):
         """The pyramid's maxima, `(batch, features)`."""
         if self.training and not self.scaling.count:
             self.observe(x[:, 0])
-        return order_aware_pool(
-            x, *self._filters(), lengths, stride=self.pooling.stride, pyramid=self.pooling.pyramid
-        )
+        return order_aware_pool(x, *self._filters(), lengths, **self.pooling.windows)
 
     def locate(self, x: Tensor, lengths: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """What `pool` returns, and the first frame of the window that gave each maximum."""
-        return locate_maxima(
-            x, *self._filters(), lengths, stride=self.pooling.stride, pyramid=self.pooling.pyramid
-        )
+        return locate_maxima(x, *self._filters(), lengths, **self.pooling.windows)
 
     def _filters(self) -> tuple[Tensor, Tensor]:
         filters = self.pooling.filters

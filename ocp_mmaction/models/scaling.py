@@ -8,7 +8,7 @@ from ocp_mmaction.errors import InputError
 # The mean squared length of a scaled vector. At this length, stock learning rates suit the classifier.
 ENERGY = 256.0
 # Of its stream's loudest part. Still clips have only rounding in their rises, which must not be blown up.
-_QUIETEST = 1e-4
+QUIETEST = 1e-4
 _MEMORY = 1000  # videos that the running statistics reach back over
 
 
@@ -35,7 +35,7 @@ class ResponseScaling(nn.Module):
         super().__init__()
         self.streams = streams
         self.register_buffer("parts", parts, persistent=False)
-        self.register_buffer("shares", shares / shares.sum())
+        self.register_buffer("shares", shares / shares.sum(), persistent=False)
         self.register_buffer("mean", torch.zeros(len(parts)))
         self.register_buffer(
             "variance", torch.bincount(parts, minlength=len(shares)).float()
@@ -47,7 +47,7 @@ class ResponseScaling(nn.Module):
     def gain(self) -> Tensor:
         """What each centred feature is multiplied by. A stream that never varied is switched off."""
         variance = self.variance.float().view(-1, self.streams)
-        variance = variance.maximum(_QUIETEST * variance.amax(dim=0)).flatten()
+        variance = variance.maximum(QUIETEST * variance.amax(dim=0)).flatten()
         return torch.where(variance <= 0, 0, ENERGY * self.shares / variance).sqrt()[self.parts]
 
     def forward(self, pooled: Tensor) -> Tensor:

@@ -86,22 +86,30 @@ def held_out_scores(gram: Tensor, ridge: float | Tensor, examples: Examples) -> 
     """Each video's scores from ridge regression on all other groups."""
     targets = F.one_hot(examples.labels, examples.num_classes).to(gram.dtype)
     inverse = torch.linalg.inv(_regularised(gram, ridge))
-    same_group = examples.groups[:, None] == examples.groups
-    return targets - torch.linalg.solve(inverse * same_group, inverse @ targets)
+    dual, scores = inverse @ targets, targets.clone()
+    # Each group needs only its own block of the inverse. Groups of one size are solved together.
+    order = examples.groups.argsort(stable=True)
+    sizes = torch.bincount(examples.groups)[examples.groups[order]]
+    batches = [order[sizes == size].view(-1, size) for size in sizes.unique().tolist()]
+    cells = [(rows[:, :, None] * len(gram) + rows[:, None]).flatten() for rows in batches]
+    blocks = inverse.take(torch.cat(cells)).split([len(each) for each in cells])
+    for rows, block in zip(batches, blocks, strict=True):
+        scores[rows] -= torch.linalg.solve(block.view(*rows.shape, -1), dual[rows])
+    return scores
 
 
 def search(grams: Tensor, shares: Tensor, examples: Examples) -> Search:
     """Choose the shares, ridge and temperature under which held-out videos are most likely.
 
     Args:
-        grams: Each part's products between videos, `(parts, videos, videos)`, with mean diagonal 1.
+        grams: Each part's products between videos, `(parts, videos, videos)`, with mean diagonal 1 at most.
         shares: Each part's share before any evidence.
         examples: The videos.
     """
-    grams, judges = grams.double(), examples.judges()
+    judges = examples.judges()
 
     def scores(values: Tensor) -> Tensor:
-        gram = torch.tensordot(values[2:] / values[2:].sum(), grams, dims=1)
+        gram = torch.tensordot((values[2:] / values[2:].sum()).float(), grams, dims=1).double()
         return values[1] * held_out_scores(gram, values[0], examples)
 
     def log_loss(values: Tensor) -> Tensor:

@@ -19,6 +19,7 @@ def order_aware_pool(
     *,
     stride: int = 1,
     pyramid: Sequence[int] = (1, 2),
+    pad_ends: bool = False,
 ) -> Tensor:
     """Filter each channel along time, apply ReLU, and take the maximum of each segment of a pyramid.
 
@@ -33,11 +34,12 @@ def order_aware_pool(
         lengths: Each video's frames before padding, on any device. By default, the whole time axis.
         stride: Frames from one window to the next.
         pyramid: The number of segments at each level.
+        pad_ends: First repeat each video's first and last frame `(interval - 1) // 2` more times.
 
     Returns:
         (batch, features): (segment, filter, channel) flattened, in the type of `weight`, under autocast too.
     """
-    return _pool(x, weight, bias, lengths, stride, pyramid)[0]
+    return _pool(x, weight, bias, lengths, stride, pyramid, pad_ends)[0]
 
 
 def locate_maxima(
@@ -48,12 +50,14 @@ def locate_maxima(
     *,
     stride: int = 1,
     pyramid: Sequence[int] = (1, 2),
+    pad_ends: bool = False,
 ) -> tuple[Tensor, Tensor]:
     """Return what `order_aware_pool` does, and the first frame of the window that gave each value (int64).
 
-    Where ReLU made a value zero, the frame is that of the largest response before ReLU.
+    Where ReLU made a value zero, the frame is that of the largest response before ReLU. With
+    `pad_ends`, a window may start before frame 0.
     """
-    values, frames = _pool(x, weight, bias, lengths, stride, pyramid)
+    values, frames = _pool(x, weight, bias, lengths, stride, pyramid, pad_ends)
     return values, frames.long()
 
 
@@ -64,6 +68,7 @@ def _pool(
     lengths: Tensor | Sequence[int] | None,
     stride: int,
     pyramid: Sequence[int],
+    pad_ends: bool,
 ) -> tuple[Tensor, Tensor]:
     stride, pyramid = checked_count("stride", stride), checked_pyramid(pyramid)
     if lengths is not None and not isinstance(lengths, Tensor):
@@ -71,6 +76,9 @@ def _pool(
     check_tensors(x, weight, bias, lengths)
     if lengths is not None:
         lengths = lengths.long()
+    margin = (weight.shape[2] - 1) // 2 if pad_ends else 0
+    if margin:
+        x, lengths = definition.repeat_ends(x, lengths, margin)
     precision = torch.float64 if weight.dtype == torch.float64 else torch.float32
     arguments = x, weight.to(precision), bias.to(precision), lengths, stride, pyramid
     # An exported graph must run without this package, and cannot hold a check of the lengths' values.
@@ -81,7 +89,7 @@ def _pool(
         if not exporting and not x.is_meta:
             check_lengths(lengths, x.shape[1])
         values, frames = definition.pool(*arguments)
-    return values.to(weight.dtype), frames
+    return values.to(weight.dtype), frames - margin if margin else frames
 
 
 @torch.compiler.assume_constant_result  # traced, torch 2.11 says yes under torch.compile too

@@ -1,11 +1,12 @@
 """The operator as a layer, and the filters it starts from."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from ocp_mmaction.errors import checked_count
+from ocp_mmaction.errors import checked_count, checked_switch
 from ocp_mmaction.pooling.checks import check_width, checked_pyramid
 from ocp_mmaction.pooling.functional import order_aware_pool
 
@@ -21,6 +22,7 @@ class OrderAwarePooling(nn.Module):
         interval: Frames that a filter spans.
         stride: Frames from one window to the next.
         pyramid: The number of segments at each level.
+        pad_ends: Repeat the first and last frame, so that a window is centred on every frame.
     """
 
     def __init__(
@@ -30,6 +32,8 @@ class OrderAwarePooling(nn.Module):
         interval: int = 8,
         stride: int = 1,
         pyramid: Sequence[int] = (1, 2),
+        *,
+        pad_ends: bool = False,
     ) -> None:
         super().__init__()
         self.in_channels = checked_count("in_channels", in_channels)
@@ -37,6 +41,7 @@ class OrderAwarePooling(nn.Module):
         self.interval = checked_count("interval", interval)
         self.stride = checked_count("stride", stride)
         self.pyramid = checked_pyramid(pyramid)
+        self.pad_ends = checked_switch("pad_ends", pad_ends)
         responses = self.in_channels * self.num_filters
         self.out_features = responses * sum(self.pyramid)
         # Never called: TSM's optimiser constructor finds parameters only inside layers that it knows.
@@ -44,6 +49,11 @@ class OrderAwarePooling(nn.Module):
             self.in_channels, responses, self.interval, self.stride, groups=self.in_channels
         )
         self.reset_parameters()
+
+    @property
+    def windows(self) -> dict[str, Any]:
+        """The keyword arguments of `order_aware_pool`."""
+        return dict(stride=self.stride, pyramid=self.pyramid, pad_ends=self.pad_ends)
 
     @torch.no_grad()
     def reset_parameters(self) -> None:
@@ -57,21 +67,25 @@ class OrderAwarePooling(nn.Module):
         check_width(x, self.in_channels)
         weight, bias = self.filters.weight, self.filters.bias
         assert bias is not None
-        return order_aware_pool(x, weight, bias, lengths, stride=self.stride, pyramid=self.pyramid)
+        return order_aware_pool(x, weight, bias, lengths, **self.windows)
 
     def extra_repr(self) -> str:
-        return f"pyramid={self.pyramid}, out_features={self.out_features}"
+        return f"pyramid={self.pyramid}, pad_ends={self.pad_ends}, out_features={self.out_features}"
 
 
 def starting_bank(num_filters: int, interval: int) -> Tensor:
-    """A level, a rise, a fall, the negative level, then pairs of faster cosines, as (filters, interval).
+    """A level, a rise, a fall, the negative level, then pairs of opposite signs, as (filters, interval).
 
+    The first pair is the change from one frame to the next, and the rest are ever faster cosines.
     The magnitudes of a filter's taps sum to 1, so the level is a moving average. An interval holds only as
     many shapes as frames; past that they come round again.
     """
     time = (torch.arange(interval, dtype=torch.float64) + 0.5) / interval
     shapes = torch.cos(torch.pi * time * torch.arange(interval)[:, None])
     shapes[1:2] = time - 0.5
+    if interval > 2:
+        jump = torch.eye(interval, dtype=torch.float64).diff(dim=0)[(interval - 1) // 2]
+        shapes = torch.cat([shapes[:2], jump[None], shapes[2:-1]])
     shapes /= shapes.abs().sum(dim=1, keepdim=True)
     level = shapes[0]
     changes = [sign * shape for shape in shapes[1:] for sign in (1, -1)]

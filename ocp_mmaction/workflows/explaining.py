@@ -42,15 +42,19 @@ def explain(model: FeatureRecognizer, clip: ClipFeatures) -> Explanation:
     pooled, starts = head.locate(batch.frames, batch.lengths)
     terms = (head.fc_cls.weight * head.scaling(pooled)).cpu().double()  # (classes, features)
 
+    # Windows may reach past both ends of the clip, where its first and last steps are repeated.
+    interval = head.pooling.interval
+    span = interval + steps
     # The channel varies fastest in the pooled vector.
     stream = torch.repeat_interleave(torch.tensor(list(widths.values())))
-    cells = stream.repeat(terms.shape[1] // len(stream)) * steps + starts[0].cpu()
-    by_start = terms.new_zeros(len(terms), len(widths) * steps).index_add_(1, cells, terms)
-    by_start = by_start.unflatten(1, (len(widths), steps))
-    evidence, interval = torch.zeros_like(by_start), head.pooling.interval
+    cells = stream.repeat(terms.shape[1] // len(stream)) * span + starts[0].cpu() + interval
+    by_start = terms.new_zeros(len(terms), len(widths) * span).index_add_(1, cells, terms)
+    by_start = by_start.unflatten(1, (len(widths), span))
+    evidence = terms.new_zeros(len(terms), len(widths), steps)
     for offset in range(interval):
-        # A clip shorter than the interval is extended with its last step.
-        evidence.index_add_(2, (torch.arange(steps) + offset).clamp(max=steps - 1), by_start / interval)
+        evidence.index_add_(
+            2, (torch.arange(-interval, steps) + offset).clamp(0, steps - 1), by_start / interval
+        )
 
     share, whole_video = 1.0, None
     if model.fusion and batch.video is not None:

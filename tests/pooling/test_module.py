@@ -1,5 +1,7 @@
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.pooling import OrderAwarePooling, ops, order_aware_pool
@@ -12,9 +14,9 @@ def test_the_parameter_count_is_the_papers():
     assert layer.out_features == 90_000
 
 
-def test_the_filters_start_as_level_rise_fall_and_negative_level():
+def test_the_filters_start_as_level_rise_fall_negative_level_and_jumps():
     layer = OrderAwarePooling(2, num_filters=6, interval=4)
-    eighths = [[2, 2, 2, 2], [-3, -1, 1, 3], [3, 1, -1, -3], [-2, -2, -2, -2], [2, -2, -2, 2], [-2, 2, 2, -2]]
+    eighths = [[2, 2, 2, 2], [-3, -1, 1, 3], [3, 1, -1, -3], [-2, -2, -2, -2], [0, -4, 4, 0], [0, 4, -4, 0]]
     torch.testing.assert_close(layer.filters.weight[:, 0], torch.tensor(eighths * 2) / 8)
     assert not layer.filters.bias.any()
 
@@ -71,6 +73,7 @@ def test_input_without_values_gives_the_right_shape(where, batch):
         {"num_filters": 1.5},
         {"interval": True},
         {"stride": -1},
+        {"pad_ends": "no"},
         {"pyramid": 2},
         {"pyramid": ()},
         {"pyramid": (1, 0)},
@@ -109,3 +112,21 @@ def test_bad_input_is_explained(x, lengths, message, kernels, monkeypatch):
 def test_filters_that_do_not_fit_the_features_are_refused(weight, bias):
     with pytest.raises(InputError, match="of shape"):
         order_aware_pool(torch.ones(2, 6, 4), torch.ones(weight), torch.ones(bias))
+
+
+@given(st.lists(st.integers(1, 12), min_size=1, max_size=3), st.integers(1, 8), st.integers(1, 3))
+def test_padded_ends_pool_as_each_video_with_its_ends_repeated_by_hand(lengths, interval, stride):
+    torch.manual_seed(0)
+    padded, plain = (OrderAwarePooling(3, 4, interval, stride, pad_ends=each) for each in (True, False))
+    videos, margin = [torch.randn(length, 3, requires_grad=True) for length in lengths], (interval - 1) // 2
+    batch = torch.nn.utils.rnn.pad_sequence(videos, batch_first=True, padding_value=torch.nan)
+    found = padded(batch, lengths)
+    expected = torch.cat([plain(torch.cat([v[:1]] * margin + [v] + [v[-1:]] * margin)[None]) for v in videos])
+    torch.testing.assert_close(found, expected)
+    torch.testing.assert_close(*(torch.autograd.grad(each.sum(), videos) for each in (found, expected)))
+
+
+@pytest.mark.parametrize("length", [0, 7])
+def test_padded_ends_do_not_hide_a_wrong_length(length):
+    with pytest.raises(InputError, match="Video 1 of the batch"):
+        OrderAwarePooling(4, pad_ends=True)(torch.ones(2, 6, 4), [6, length])
