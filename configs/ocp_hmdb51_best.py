@@ -1,3 +1,3 @@
 _base_ = ["_base_/best.py"]
 
-data = dict(layout="hmdb51", root="data/hmdb51", split=1)
+data = dict(layout="hmdb51", root="data/hmdb51", split=1, motion=dict(mirror=True))

@@ -1,3 +1,3 @@
 _base_ = ["_base_/paper.py"]
 
-data = dict(layout="hmdb51", root="data/jhmdb", split=1, motion=dict(keep_trajectories=True))
+data = dict(layout="hmdb51", root="data/jhmdb", split=1, motion=dict(mirror=True, keep_trajectories=True))

@@ -1,3 +1,3 @@
 _base_ = ["_base_/best.py"]
 
-data = dict(layout="ucf101", root="data/ucf101", split=1)
+data = dict(layout="ucf101", root="data/ucf101", split=1, motion=dict(mirror=True))

@@ -2,6 +2,8 @@
 # motion only through the global Fisher vector, whose fusion is fitted.
 _base_ = ["paper.py"]
 
-data = dict(step=4, appearance=dict(model="vit_base_patch14_dinov2.lvd142m", grid=3), streams=["appearance"])
-model = dict(cls_head=dict(interval=5), fusion=dict(type="GlobalFisherFusion", cost=100))
+data = dict(
+    step=4, appearance=dict(model="vit_base_patch14_dinov2.lvd142m", grid=3), motion=dict(reduction=None)
+)
+model = dict(cls_head=dict(interval=4), fusion=dict(type="GlobalFisherFusion", cost=100))
 train_cfg = dict(max_epochs=5)

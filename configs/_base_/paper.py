@@ -6,12 +6,16 @@ data = dict(
     video=dict(short_side=240, max_fps=30),
     step=2,
     appearance=dict(model="vgg16.tv_in1k", weights=None, size=224),
-    motion=dict(gaussians=256, channels=4096),
+    # Beyond the paper, whose motion is tracks.length=15, position=False and mirror=False. The benchmarks'
+    # configs turn `mirror` on, since none of their classes depends on left and right.
+    motion=dict(tracks=dict(length=9), position=True, mirror=False, gaussians=256, channels=4096),
 )
 
 model = dict(
     type="FeatureRecognizer",
-    cls_head=dict(type="OrderAwareConvHead", num_filters=3, interval=6, stride=1, pyramid=(1, 2)),
+    cls_head=dict(
+        type="OrderAwareConvHead", num_filters=4, interval=8, stride=1, pyramid=(1, 2), pad_ends=True
+    ),
 )
 
 train_cfg = dict(type="EpochBasedTrainLoop", max_epochs=10)

@@ -30,6 +30,12 @@ def train(
         str | None,
         typer.Option(help="A regular expression for the part of a name that clips of one source share."),
     ] = None,
+    mirror: Annotated[
+        bool,
+        typer.Option(
+            "--mirror", help="Learn from mirrored motion too, if no class depends on left and right."
+        ),
+    ] = False,
     weights: Weights = None,
     skip_bad: SkipBad = False,
     store: Annotated[
@@ -52,6 +58,8 @@ def train(
         config.data.pop("store", None)
     flags = dict(train=clips, test=test, store=store, group_pattern=group_pattern)
     config.data.update({key: str(value) for key, value in flags.items() if value is not None})
+    if mirror and config.data.motion:
+        config.data.motion.mirror = True
     apply_flags(config.data, weights, skip_bad)
     keep_interval = "model.cls_head.interval" in overridden
     print_metrics(train_model(config, out, seed=seed, overwrite=overwrite, keep_interval=keep_interval))

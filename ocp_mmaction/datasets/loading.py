@@ -3,7 +3,7 @@
 Between transforms, `results["streams"]` maps each stream's name to its array.
 """
 
-from pathlib import Path
+import zlib
 from typing import Any
 
 import numpy as np
@@ -40,12 +40,13 @@ class LoadFeatureSequence(BaseTransform):
 class ShuffleFrames(BaseTransform):
     """Put a clip's steps in a random order, the same one every time, to measure what order is worth.
 
-    Required keys: `filename`, `streams`. Modified keys: `streams`.
+    Required keys: `streams`. Modified keys: `streams`.
     """
 
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
         """Shuffle all sequences alike."""
-        seed = list(Path(source_of(results)).name.encode())
+        # From the values: clips in different folders may share a name, and must not share an order.
+        seed = [zlib.crc32(array.tobytes()) for array in results["streams"].values()]
         results["streams"] = {
             name: array[np.random.default_rng(seed).permutation(len(array))] if array.ndim == 2 else array
             for name, array in results["streams"].items()

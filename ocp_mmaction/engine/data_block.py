@@ -26,7 +26,6 @@ class DataBlock:
         folds: The number of folds.
         group_pattern: A regular expression that picks the source video out of a clip's name.
         store: The feature store's folder. Any number of sets and jobs can share one.
-        streams: The streams that the head reads. By default, all that are made.
         skip_bad: Leave out clips that cannot be read, instead of stopping. The metrics count them.
     """
 
@@ -39,7 +38,6 @@ class DataBlock:
     folds: int = 5
     group_pattern: str | None = None
     store: str = "work_dirs/features"
-    streams: Sequence[str] | None = None
     skip_bad: bool = False
     features: FeatureSettings = field(default_factory=FeatureSettings)
 
@@ -55,8 +53,10 @@ class DataBlock:
         checked_count("data.folds", self.folds, least=2)
         if self.fold not in (None, *range(1, self.folds + 1)):
             raise InputError(f"data.fold is {self.fold!r}. Choose from 1 to {self.folds}, or None.")
-        if not self.head_streams or not set(self.head_streams) <= set(self._made_streams):
-            raise InputError(f"data.streams is {self.streams!r}. Choose from {self._made_streams}.")
+        if not self.features.frame_streams:
+            raise InputError(
+                "Frames have no features. Set data.appearance, or data.motion.reduction=signatures."
+            )
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> Self:
@@ -71,16 +71,6 @@ class DataBlock:
         return build_settings(
             cls, {name: values[name] for name in own & set(values)} | {"features": features}, "data"
         )
-
-    @property
-    def _made_streams(self) -> list[str]:
-        return [name for name in ("appearance", "motion") if getattr(self.features, name)]
-
-    @property
-    def head_streams(self) -> list[str]:
-        """The streams of a video that the head reads."""
-        named = [self.streams] if isinstance(self.streams, str) else self.streams
-        return self._made_streams if named is None else sorted(set(named))
 
     def read_sets(self) -> tuple[LabelledSet, LabelledSet | None]:
         """The training set, and the test set if there is one."""

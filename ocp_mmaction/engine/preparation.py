@@ -71,7 +71,7 @@ def prepare_training(
         fits = [(Description(train.classes, {"features": preparer.width or 0}), []) for train, _ in sets]
     else:
         preparer.forecast((clip.path for clip in clips), [train.clips for train, _ in sets])
-        fits = [_fit_encoder(block, train, preparer) for train, _ in sets]
+        fits = [_fit_encoder(train, preparer) for train, _ in sets]
     _complete(block, clips, [description for description, _ in fits], preparer)
 
     prepared = []
@@ -102,10 +102,10 @@ def _usable(labelled: LabelledSet, preparer: Preparer) -> list[Path]:
     return preparer.identify(clip.path for clip in labelled.clips)
 
 
-def _fit_encoder(block: DataBlock, train: LabelledSet, preparer: Preparer) -> tuple[Description, list]:
+def _fit_encoder(train: LabelledSet, preparer: Preparer) -> tuple[Description, list]:
     """The description of a model for these videos, and those whose labels went into the head's features."""
     encoder, seen = preparer.fit(train.clips)
-    widths = {name: encoder.width(name) for name in block.head_streams}
+    widths = {name: encoder.width(name) for name in encoder.settings.frame_streams}
     return Description(train.classes, widths, encoder), seen if "motion" in widths else []
 
 

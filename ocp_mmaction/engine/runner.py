@@ -158,10 +158,9 @@ class FeatureRunner(Runner):
         if encoder := description.encoder:
             if wanted.appearance and wanted.appearance.weights:
                 encoder = encoder.with_weights(wanted.appearance.weights)
-            if encoder.settings != wanted or list(description.streams) != self._block.head_streams:
+            if encoder.settings != wanted:
                 self.logger.warning(
-                    "Features follow the checkpoint, not the config: "
-                    f"{', '.join(description.streams)} from {asdict(encoder.settings)}"
+                    f"Features follow the checkpoint, not the config: {asdict(encoder.settings)}"
                 )
         return replace(description, encoder=encoder)
 

@@ -56,7 +56,7 @@ class VideoEncoder:
         """Values in a step of the `appearance` or the `motion` stream."""
         if stream == "appearance" and self.appearance:
             return self.appearance.width
-        assert self.motion
+        assert self.motion and self.motion.reduction
         return self.motion.reduction.n_components_
 
     def with_weights(self, weights: str | None) -> Self:

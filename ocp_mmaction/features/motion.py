@@ -51,7 +51,12 @@ class MotionEncoder:
     """PCA and mixtures for the Fisher vectors, and the supervised reduction of a frame's vector."""
 
     fisher: TrajectoryEncoder
-    reduction: SignatureReduction | PrincipalReduction
+    reduction: SignatureReduction | PrincipalReduction | None
+
+    @property
+    def streams(self) -> list[str]:
+        """The names of what it makes."""
+        return ["motion", "global"] if self.reduction else ["global"]
 
     @classmethod
     def fit(
@@ -62,8 +67,16 @@ class MotionEncoder:
         step: int,
     ) -> Self:
         """Fit on training videos, each a function that reads its trajectories and frame count."""
-        fisher = TrajectoryEncoder(settings.gaussians, settings.samples, settings.seed)
+        fisher = TrajectoryEncoder(
+            settings.gaussians,
+            settings.samples,
+            settings.seed,
+            position=settings.position,
+            mirror=settings.mirror,
+        )
         fisher.fit(read()[0] for read in videos)
+        if settings.reduction is None:
+            return cls(fisher, None)
         if settings.reduction == "random":
             return cls(
                 fisher, SignatureReduction.random_groups(fisher.frame_width, settings.channels, settings.seed)
@@ -83,16 +96,17 @@ class MotionEncoder:
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """Everything that was fitted."""
-        fisher, reduction = self.fisher.to_arrays(), self.reduction.to_arrays()
+        fisher, reduction = self.fisher.to_arrays(), self.reduction.to_arrays() if self.reduction else {}
         return with_prefix("fisher", fisher) | with_prefix("reduction", reduction)
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
         """The inverse of `to_arrays`."""
-        kind = PrincipalReduction if "reduction.axes" in arrays else SignatureReduction
+        reduction = under_prefix("reduction", arrays)
+        kind = PrincipalReduction if "axes" in reduction else SignatureReduction
         return cls(
             TrajectoryEncoder.from_arrays(under_prefix("fisher", arrays)),
-            kind.from_arrays(under_prefix("reduction", arrays)),
+            kind.from_arrays(reduction) if reduction else None,
         )
 
     @cached_property
@@ -105,8 +119,11 @@ class MotionStream:
     """Encodes one video's packed trajectories as they arrive."""
 
     def __init__(self, encoder: MotionEncoder, settings: TrackSettings, step: int) -> None:
-        self._stream = encoder.fisher.stream(step=step, reduce=encoder.reduction.transform)
-        self._settings = settings
+        reduction = encoder.reduction
+        self._stream = (
+            encoder.fisher.stream(step, reduction.transform) if reduction else encoder.fisher.stream(None)
+        )
+        self._settings, self._names = settings, encoder.streams
 
     def push(self, packed: np.ndarray) -> None:
         """Take the next trajectories, in order of their last frame."""
@@ -115,7 +132,8 @@ class MotionStream:
             self._stream.push(unpack_trajectories(packed[start : start + block], self._settings))
 
     def finish(self, num_frames: int) -> dict[str, np.ndarray]:
-        """The `motion` stream, `(steps, channels)`, and the video's `global` Fisher vector."""
+        """The video's `global` Fisher vector and, given a reduction, its `motion`, `(steps, channels)`."""
         frames, video = self._stream.finish(num_frames)
         frames = frames / np.maximum(np.linalg.norm(frames, axis=1, keepdims=True), 1e-12)
-        return {"motion": frames.astype(np.float16), "global": video.astype(np.float16)}
+        streams = {"motion": frames, "global": video}
+        return {name: streams[name].astype(np.float16) for name in self._names}

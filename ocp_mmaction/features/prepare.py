@@ -109,7 +109,7 @@ class Preparer:
             def lacks(stream: str, encoder: MotionEncoder | None = None) -> bool:
                 return not self._entry(stream, path, encoder).is_file()
 
-            encoders = sum(each is None or lacks("motion", each) for each in stored)
+            encoders = sum(each is None or lacks("global", each) for each in stored)
             trajectories = (motion.keep_trajectories or path in tracked) and lacks("trajectories")
             return self._bytes(path, bool(self.appearance) and lacks("appearance"), encoders, trajectories)
 
@@ -137,7 +137,7 @@ class Preparer:
 
     def entries(self, path: Path, encoder: VideoEncoder) -> dict[str, Path]:
         """Where a video's `appearance`, `motion` and `global` streams are, as far as it has them."""
-        names = ["appearance"] * bool(self.appearance) + ["motion", "global"] * bool(encoder.motion)
+        names = ["appearance"] * bool(self.appearance) + (encoder.motion.streams if encoder.motion else [])
         return {name: self._entry(name, path, encoder.motion) for name in names}
 
     def _ask(self, question: Callable[[Path], Answer], paths: Sequence[Path]) -> list[tuple[Path, Answer]]:
@@ -201,6 +201,7 @@ class Preparer:
         key = digest_values(
             [asdict(self.settings.video), self.settings.step, asdict(motion.tracks)],
             [motion.gaussians, motion.samples, motion.channels, motion.reduction, motion.seed],
+            [motion.position, motion.mirror],
             [(self._track_names[video.path], video.label) for video in videos],
         )
         return stream_folder(self.store, "encoder", key).with_suffix(".npz")
@@ -264,7 +265,7 @@ class Preparer:
             return all(is_intact(self._entry(stream, path, encoder)) for stream in streams)
 
         appearance = self.appearance is not None and not has("appearance")
-        missing = [place for place, each in enumerate(encoders) if not has("motion", "global", encoder=each)]
+        missing = [place for place, each in enumerate(encoders) if not has(*each.streams, encoder=each)]
         wants_tracks = bool(missing) or (keep_trajectories and not encoders)
         if wants_tracks and has("trajectories", "times"):
             tracked = (self._entry("trajectories", path), self._entry("times", path))

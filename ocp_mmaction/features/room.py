@@ -18,7 +18,9 @@ def estimate_bytes(
     steps = -(-frames // settings.step)
     values = steps * appearance_width
     if motion := settings.motion:
-        values += encoders * (steps * motion.channels + motion.gaussians * motion.tracks.width)
+        values += encoders * (
+            steps * motion.channels * bool(motion.reduction) + motion.gaussians * motion.tracks.width
+        )
         area = ((settings.video.short_side or 240) / 240) ** 2
         values += trajectories * round(frames * _TRAJECTORIES_A_FRAME * area) * motion.tracks.width
     return 2 * values

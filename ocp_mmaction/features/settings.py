@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
 
-from ocp_mmaction.errors import InputError
+from ocp_mmaction.errors import InputError, checked_count, checked_switch
 from ocp_mmaction.trajectories import TrackSettings
 from ocp_mmaction.video import VideoSettings
 
@@ -14,6 +14,8 @@ Settings = TypeVar("Settings")
 
 def build_settings(kind: type[Settings], values: Mapping[str, Any], where: str) -> Settings:
     """Make a settings dataclass from the config block at `where`, refusing names that it lacks."""
+    if not isinstance(values, Mapping):
+        raise InputError(f"{where} is {values!r}, but holds settings. Set one, as in {where}.NAME=VALUE.")
     known = [item.name for item in fields(kind)]  # type: ignore[arg-type]
     for name in values:
         if name not in known:
@@ -21,12 +23,10 @@ def build_settings(kind: type[Settings], values: Mapping[str, Any], where: str) 
     return kind(**values)
 
 
-def require_whole(settings: object, **lowest: int) -> None:
-    """Check that each named field is an integer of at least the given value."""
+def _check_counts(settings: object, **lowest: int) -> None:
+    """Check the named fields, and make them plain integers, which JSON can hold."""
     for name, least in lowest.items():
-        value = getattr(settings, name)
-        if not isinstance(value, int) or value < least:
-            raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+        object.__setattr__(settings, name, checked_count(name, getattr(settings, name), least))
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class AppearanceSettings:
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
 
     def __post_init__(self) -> None:
-        require_whole(self, size=16, grid=0)
+        _check_counts(self, size=16, grid=0)
         if self.weights is not None:  # a checkpoint keeps this, and is opened from other folders
             object.__setattr__(self, "weights", str(Path(self.weights).expanduser().absolute()))
         if self.precision not in ("auto", "float32", "bfloat16"):
@@ -64,8 +64,11 @@ class MotionSettings:
         boxes: A folder of human boxes, one `<video's stem>.bb` a video, kept out of camera motion.
         gaussians: Most components in each descriptor's mixture.
         samples: Most trajectories that PCA and the mixtures are fitted on.
+        position: Model each trajectory's place in the frame along with its descriptors.
+        mirror: Count each trajectory's mirror image too. Left and right can then not be told apart.
         channels: Most values that a frame's Fisher vector is reduced to.
         reduction: How: by class "signatures", or for comparison by "pca" or "random" groups.
+            With None, frames get no motion features, and there is only the video's global vector.
         fit_videos: Most training videos that the encoder is fitted on.
         seed: Seed of the choice of those videos and of the fit.
         keep_trajectories: Store every video's trajectories, so that a new encoder never tracks again.
@@ -75,16 +78,20 @@ class MotionSettings:
     boxes: str | None = None
     gaussians: int = 256
     samples: int = 256_000
+    position: bool = False
+    mirror: bool = False
     channels: int = 4096
-    reduction: Literal["signatures", "pca", "random"] = "signatures"
+    reduction: Literal["signatures", "pca", "random"] | None = "signatures"
     fit_videos: int = 1000
     seed: int = 0
     keep_trajectories: bool = False
 
     def __post_init__(self) -> None:
-        require_whole(self, gaussians=1, samples=1, channels=1, fit_videos=1, seed=0)
-        if self.reduction not in ("signatures", "pca", "random"):
-            raise InputError(f"reduction must be signatures, pca or random, not {self.reduction!r}.")
+        _check_counts(self, gaussians=1, samples=1, channels=1, fit_videos=1, seed=0)
+        for name in ("position", "mirror", "keep_trajectories"):
+            checked_switch(name, getattr(self, name))
+        if self.reduction not in ("signatures", "pca", "random", None):
+            raise InputError(f"reduction must be signatures, pca, random or None, not {self.reduction!r}.")
 
 
 @dataclass(frozen=True)
@@ -104,7 +111,7 @@ class FeatureSettings:
     motion: MotionSettings | None = field(default_factory=MotionSettings)
 
     def __post_init__(self) -> None:
-        require_whole(self, step=1)
+        _check_counts(self, step=1)
         if self.video is None:
             raise InputError(
                 "video is None. To keep a video's size and rate, set short_side and max_fps to None."
@@ -112,11 +119,18 @@ class FeatureSettings:
         if self.appearance is None and self.motion is None:
             raise InputError("Both appearance and motion are None. Keep at least one.")
 
+    @property
+    def frame_streams(self) -> list[str]:
+        """The streams that have features for each step."""
+        return ["appearance"] * bool(self.appearance) + ["motion"] * bool(
+            self.motion and self.motion.reduction
+        )
+
     @classmethod
     def from_dict(cls, values: Mapping[str, Any], where: str = "data") -> Self:
         """The inverse of `dataclasses.asdict`. What is left out keeps its default."""
         parts = dict(values)
-        if parts.get("motion") is not None:
+        if isinstance(parts.get("motion"), Mapping):
             tracks = build_settings(
                 TrackSettings, parts["motion"].get("tracks", {}), f"{where}.motion.tracks"
             )

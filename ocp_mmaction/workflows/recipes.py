@@ -36,7 +36,7 @@ def drop_extraction(config: Config) -> None:
 
 def drop_motion(config: Config) -> None:
     """Keep appearance alone."""
-    config.data.update(motion=None, streams=None)
+    config.data.motion = None
     config.model.fusion = None
 
 

@@ -227,7 +227,9 @@ def test_a_split_has_its_own_default_work_dir(make_config, tmp_path, monkeypatch
         ({"data.motion.k": 2}, r"data\.motion\.k is not a setting"),
         ({"data.step": 0}, "step must be"),
         ({"data.split": 2}, r"data\.split needs data\.layout"),
-        ({"data.streams": ["flow"]}, "appearance"),
+        ({"data.appearance": None, "data.motion.reduction": None}, "no features"),
+        ({"data.motion": "yes"}, "holds settings"),
+        ({"data.motion.mirror": "no"}, "True or False"),
     ],
 )
 def test_a_wrong_setting_is_named(make_config, tmp_path, override, message):
