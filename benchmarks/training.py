@@ -27,6 +27,7 @@ from torch.nn import functional as F
 
 from ocp_mmaction.models import OrderAwareConvHead
 from ocp_mmaction.models.preprocessor import FeatureBatch
+from ocp_mmaction.pooling.definition import repeat_ends
 from ocp_mmaction.workflows.configs import CONFIGS, load_config
 
 CHANNELS, CLASSES = 8192, 101
@@ -35,6 +36,7 @@ CHANNELS, CLASSES = 8192, 101
 @MODELS.register_module()
 class StockHead(OrderAwareConvHead):
     def pool(self, x: Tensor, lengths: Tensor | None = None) -> Tensor:
+        x, lengths = repeat_ends(x, lengths, (self.pooling.interval - 1) // 2 * self.pooling.pad_ends)
         assert lengths is not None
         responses = F.relu(self.pooling.filters(x.transpose(1, 2)))
         valid = lengths - self.pooling.interval + 1

@@ -6,6 +6,6 @@ model = dict(
         _delete_=True,
         type="BaselinePoolingHead",
         pooling="pyramid",
-        pooling_options=dict(pyramid=(1, 2, 4), reduce="max"),
+        pooling_options=dict(pyramid=(1, 3), reduce="max"),
     )
 )

@@ -52,17 +52,15 @@ def train(
         from ocp_mmaction.workflows.training import OUTPUTS, train_model
 
     overrides = [*(overrides or []), *(more or [])]
-    overridden = {override.partition("=")[0] for override in overrides}
     config = load_config(CONFIGS / "_base_" / f"{recipe}.py", overrides)
-    if "data.store" not in overridden:
+    if not any(override.startswith("data.store=") for override in overrides):
         config.data.pop("store", None)
     flags = dict(train=clips, test=test, store=store, group_pattern=group_pattern)
     config.data.update({key: str(value) for key, value in flags.items() if value is not None})
     if mirror and config.data.motion:
         config.data.motion.mirror = True
     apply_flags(config.data, weights, skip_bad)
-    keep_interval = "model.cls_head.interval" in overridden
-    print_metrics(train_model(config, out, seed=seed, overwrite=overwrite, keep_interval=keep_interval))
+    print_metrics(train_model(config, out, seed=seed, overwrite=overwrite))
     typer.echo(f"\nIn {out}: {', '.join(OUTPUTS)}")
 
 

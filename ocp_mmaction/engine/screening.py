@@ -18,17 +18,13 @@ class ClipPreparer(Preparer):
 
     width: int | None = None
 
-    def screen(self, paths: Iterable[Path]) -> dict[Path, int]:
-        """The steps of each clip that opens, without extracting anything. A video's are its header's."""
+    def screen(self, paths: Iterable[Path]) -> list[Path]:
+        """The clips that open, without extracting anything."""
         paths = self.identify(paths)
-        files = {path for path in paths if is_feature_file(path)}
-        if new := [path for path in paths if path in files and path not in self._lengths]:
+        if new := [path for path in paths if is_feature_file(path) and path not in self._lengths]:
             self.width = self.width or common_width(new)
             self._lengths.update(self._ask(lambda path: len(read_features(path, self.width)), new))
-        return {
-            path: self._lengths[path] if path in files else -(-self._lengths[path] // self.settings.step)
-            for path in self._measure(paths)
-        }
+        return self._measure(paths)
 
     def report_bad(self, paths: Sequence[Path], skip: bool) -> None:
         """List all the bad ones among these clips, and stop unless they are to be left out."""

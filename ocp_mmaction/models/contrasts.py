@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from ocp_mmaction.models.scaling import QUIETEST
+from ocp_mmaction.models.start import products
 
 _PARTS = 6  # the search gives each of the first components a share, and all the rest one
 _VIDEOS_AT_ONCE = 64
@@ -51,8 +52,7 @@ class Contrasts:
 
     def grams(self, values: Tensor) -> list[Tensor]:
         """Each part's products between videos."""
-        blocks = ((self.basis[part] @ values).flatten(1) for part in self.parts)
-        return [block @ block.T for block in blocks]
+        return [products((self.basis[part] @ values).flatten(1)) for part in self.parts]
 
     def scaled(self, shares: Tensor) -> Tensor:
         """The basis that gives each part this variance."""

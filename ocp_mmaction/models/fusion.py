@@ -7,7 +7,7 @@ from sklearn.svm import SVC
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ocp_mmaction.models.start import Examples, most_probable
+from ocp_mmaction.models.start import Examples, most_probable, products
 
 _FOLDS = 5
 
@@ -73,7 +73,7 @@ class GlobalFisherFusion(nn.Module):
     def fit(self, vectors: Tensor, examples: Examples, head_scores: Tensor) -> Tensor:
         """Fit on training videos, and fuse the head's held-out scores for `examples.search_rows()`."""
         vectors = vectors.float()
-        gram = vectors @ vectors.T
+        gram = products(vectors)
         dual, bias = one_against_rest(gram, examples, self.cost)
         self.weight.copy_(dual @ vectors)
         self.bias.copy_(bias)

@@ -77,6 +77,12 @@ def most_probable(log_loss: Callable[[Tensor], Tensor], median: Tensor, spread: 
     return values().detach()
 
 
+def products(vectors: Tensor) -> Tensor:
+    """The Gram matrix. NumPy computes only half of it, where PyTorch would compute all."""
+    array = vectors.numpy()
+    return torch.from_numpy(array @ array.T)
+
+
 def _regularised(gram: Tensor, ridge: float | Tensor) -> Tensor:
     """Adding one to every product is the bias."""
     return gram + 1 + ridge * torch.eye(len(gram), dtype=gram.dtype)
@@ -123,6 +129,6 @@ def search(grams: Tensor, shares: Tensor, examples: Examples) -> Search:
 def ridge_classifier(features: Tensor, ridge: float, examples: Examples) -> tuple[Tensor, Tensor]:
     """Weights `(classes, features)` and biases of ridge regression to one-hot labels."""
     targets = F.one_hot(examples.labels, examples.num_classes).double()
-    factor = torch.linalg.cholesky(_regularised((features @ features.T).double(), ridge))
+    factor = torch.linalg.cholesky(_regularised(products(features).double(), ridge))
     dual = torch.cholesky_solve(targets, factor)
     return dual.T.float() @ features, dual.sum(dim=0).float()

@@ -1,15 +1,12 @@
 """Fitting a recipe's config to a user's clips."""
 
 import copy
-from collections.abc import Iterable
 from pathlib import Path
-from statistics import median_low
 
 from mmaction.registry import MODELS
 from mmengine.config import Config
 
 from ocp_mmaction.errors import InputError
-from ocp_mmaction.features.progress import say
 
 
 def check_head(config: Config) -> None:
@@ -38,15 +35,6 @@ def drop_motion(config: Config) -> None:
     """Keep appearance alone."""
     config.data.motion = None
     config.model.fusion = None
-
-
-def shorten_interval(config: Config, lengths: Iterable[int]) -> None:
-    """Let a filter span at most half of a typical clip, or the pyramid's halves would see the same window."""
-    head, typical = config.model.cls_head, median_low(lengths)
-    longest = (typical + 1) // 2
-    if head.get("interval", 0) > longest:
-        say(f"A typical clip has {typical} steps, so filters span {longest} in place of {head.interval}")
-        head.interval = longest
 
 
 def with_average_pooling(config: Config) -> Config:

@@ -29,9 +29,7 @@ OUTPUTS = (
 )  # fmt: skip
 
 
-def train_model(
-    config: Config, out: Path, *, seed: int = 0, overwrite: bool = False, keep_interval: bool = False
-) -> dict[str, Any]:
+def train_model(config: Config, out: Path, *, seed: int = 0, overwrite: bool = False) -> dict[str, Any]:
     """Train and test, leave `OUTPUTS` in `out`, and return the metrics. Until then only the store is written.
 
     Args:
@@ -39,7 +37,6 @@ def train_model(
         out: The folder for the results.
         seed: Seed of the held-out set and of training.
         overwrite: Replace earlier results.
-        keep_interval: Leave the filters' span as it is, however short the clips.
     """
     config, out = copy.deepcopy(config), out.absolute()
     config.data.setdefault("store", str(out / "features"))
@@ -52,15 +49,13 @@ def train_model(
     train, test = block.read_sets()
     listed = [clip.path for side in (train, test) if side for clip in side.clips]
     preparer = ClipPreparer(Path(block.store), block.features)
-    steps = preparer.screen(listed)
+    usable = preparer.screen(listed)
     preparer.report_bad(listed, block.skip_bad)
-    train, test = _settle_sides(train, test, {path: preparer.digests[path] for path in steps}, seed)
+    train, test = _settle_sides(train, test, {path: preparer.digests[path] for path in usable}, seed)
     if is_feature_file(listed[0]):
         recipes.drop_extraction(config)
     elif block.features.motion is None:
         recipes.drop_motion(config)
-    if not keep_interval:
-        recipes.shorten_interval(config, (steps[clip.path] for clip in train.clips))
 
     out.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".partial-", dir=out, ignore_cleanup_errors=True) as name:

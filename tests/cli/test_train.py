@@ -10,9 +10,11 @@ import pytest
 import torch
 from mmengine.config import Config
 from sklearn.metrics import accuracy_score, balanced_accuracy_score
+from sklearn.metrics.pairwise import cosine_similarity
 
 from ocp_mmaction.datasets.annotations import read_set
 from ocp_mmaction.features import prepare
+from ocp_mmaction.models import FeatureRecognizer
 from ocp_mmaction.video import write_video
 from ocp_mmaction.workflows import training
 from ocp_mmaction.workflows.scripts import run_script
@@ -204,3 +206,29 @@ def test_still_videos_train_on_appearance_alone_and_late_damage_is_left_out(ocp,
     assert "appearance alone" in ocp("train", clips, "--out", out, "--skip-bad", *small_options).err
     assert (metrics_in(out)["top1"], metrics_in(out)["skipped_clips"]) == (1, [str(damaged)])
     assert "red" in ocp("predict", out / "model.pth", clips / "red/0.mp4").out.split()
+
+
+def test_the_fast_recipe_stores_no_motion_for_frames(video_run):
+    streams = {path.name.partition("-")[0] for path in video_run.out.glob("features/v1/*")}
+    assert {"appearance", "global"} <= streams
+    assert "motion" not in streams
+
+
+def test_left_and_right_differ_unless_mirror_is_asked_for(ocp, tmp_path):
+    rng = np.random.default_rng(0)
+    for number in range(3):
+        tile, frames = np.kron(rng.integers(0, 256, (8, 8, 1), np.uint8), np.ones((5, 5, 3), np.uint8)), []
+        for left in range(10, 70, 2):
+            frames.append(np.full((96, 120, 3), 128, np.uint8))
+            frames[-1][28:68, left : left + 40] = tile
+        for name, way in dict(left=-1, right=1).items():
+            write_video(tmp_path / f"clips/{name}/{number}.mp4", [f[:, ::way].copy() for f in frames], fps=25)
+    options = ["data.appearance=None", "data.motion.gaussians=4", "data.motion.tracks.stabilize=False"]
+    cosines = []
+    for flags in ([], ["--mirror"]):
+        words = ["--out", tmp_path / "out", "--overwrite", "--recipe", "paper", *flags]
+        ocp("train", tmp_path / "clips", *words, "--cfg-options", *options)
+        model = FeatureRecognizer.from_checkpoint(tmp_path / "out/model.pth")
+        pair = [model.description.encoder(clip)["global"] for clip in tmp_path.glob("clips/*/0.mp4")]
+        cosines.append(cosine_similarity(pair)[0, 1])
+    assert cosines[0] < 0.1 and cosines[1] > 0.3  # not 1: the tracker starts its points on a lopsided grid

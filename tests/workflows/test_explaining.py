@@ -7,9 +7,17 @@ from ocp_mmaction.models import GlobalFisherFusion
 from ocp_mmaction.workflows.explaining import explain
 
 
-@given(steps=st.integers(1, 20), interval=st.integers(1, 6), stride=st.integers(1, 3), fused=st.booleans())
-def test_the_parts_add_up_to_the_models_scores(make_model, make_clip, steps, interval, stride, fused):
-    model = make_model({"appearance": 5, "motion": 2}, interval=interval, stride=stride, pyramid=(1, 3))
+@given(
+    steps=st.integers(1, 20),
+    interval=st.integers(1, 6),
+    stride=st.integers(1, 3),
+    fused=st.booleans(),
+    pad=st.booleans(),
+)
+def test_the_parts_add_up_to_the_models_scores(make_model, make_clip, steps, interval, stride, fused, pad):
+    model = make_model(
+        {"appearance": 5, "motion": 2}, interval=interval, stride=stride, pyramid=(1, 3), pad_ends=pad
+    )
     rng = np.random.default_rng(steps)
     streams = {"appearance": rng.normal(size=(steps, 5)), "motion": rng.normal(size=(steps, 2))}
     if fused:

@@ -39,10 +39,19 @@ def _reduction(kind: str, channels: int) -> Setting:
     return Setting({"data.motion.reduction": kind, "data.motion.channels": channels})
 
 
-_BASELINES = ("average", "max", "pyramid", "rank", "attention", "conv", "gru")
-_POOLINGS = {name: Setting(config=f"baselines/{name}_jhmdb.py") for name in _BASELINES} | {
-    "order-aware": Setting()
+def _baseline(name: str, overrides: dict[str, Any] | None = None) -> Setting:
+    return Setting(overrides or {}, f"baselines/{name}_jhmdb.py")
+
+
+_POOLINGS = {
+    "average": _baseline("average"),
+    "max": _baseline("max"),
+    "pyramid (1, 3)": _baseline("pyramid"),
+    "pyramid (1, 2, 4)": _baseline("pyramid", {"model.cls_head.pooling_options.pyramid": (1, 2, 4)}),
+    **{name: _baseline(name) for name in ("rank", "attention", "conv", "gru")},
+    "order-aware": Setting(),
 }
+_SIX_FILTERS = {"order-aware, 6 filters": Setting({"model.cls_head.num_filters": 6})}
 _BOTH = {"VGG16 + motion": Setting()}
 _MOTION = {"motion": Setting({"data.appearance": None})}
 _DINO = {
@@ -67,22 +76,35 @@ TABLES = {
         {"top-1": Setting()},
     ),
     "main": Table("Pooling", _POOLINGS, _BOTH, seeds=(0, 1, 2)),
-    "streams": Table("Pooling", _POOLINGS, {"VGG16": Setting({"data.motion": None})} | _MOTION | _DINO),
+    "streams": Table(
+        "Pooling", _POOLINGS | _SIX_FILTERS, {"VGG16": Setting({"data.motion": None})} | _MOTION | _DINO
+    ),
     "training": Table(
         "Order-aware head",
         {
             "trained": Setting(),
             "before SGD": Setting(_UNTRAINED),
             "filters held fixed": Setting({"optim_wrapper.paramwise_cfg.custom_keys.filters.lr_mult": 0}),
+            "ends not padded": Setting({"model.cls_head.pad_ends": False}),
             "frames shuffled": Setting(
                 {f"{side}_dataloader.dataset.pipeline": _SHUFFLING for side in ("train", "test")}
             ),
         },
         _BOTH | _DINO,
     ),
-    "filters": Table("Filters", _head("num_filters", [1, 2, 3, 5, 8]), _BOTH | _DINO, plotted=True),
+    "filters": Table("Filters", _head("num_filters", [1, 2, 3, 4, 5, 8]), _BOTH | _DINO, plotted=True),
     "interval": Table("Interval", _head("interval", [2, 4, 6, 8, 12]), _BOTH | _DINO, plotted=True),
     "pyramid": Table("Pyramid", _head("pyramid", [(1,), (1, 2), (1, 2, 4)]), _BOTH | _DINO, plotted=True),
+    "motion": Table(
+        "Motion features",
+        {
+            "the authors'": Setting(
+                {"data.motion.tracks.length": 15, "data.motion.position": False, "data.motion.mirror": False}
+            ),
+            "the recipe's": Setting(),
+        },
+        _MOTION | _BOTH,
+    ),
     "reduction": Table(
         "Reduction",
         {
@@ -96,7 +118,10 @@ TABLES = {
     "ucf101": Table(
         "Pooling",
         {"average": Setting(_AVERAGED, "ocp_ucf101.py"), "order-aware": Setting(config="ocp_ucf101.py")},
-        {"DINOv2-S, step 12": Setting(_DINO["DINOv2-S"].overrides | {"data.step": 12})},
+        {
+            "VGG16 + motion, step 16": Setting({"data.step": 16}),
+            "DINOv2-S, step 12": Setting(_DINO["DINOv2-S"].overrides | {"data.step": 12}),
+        },
         splits=(1,),
     ),
 }
