@@ -15,34 +15,14 @@ import numpy as np
 from llvmlite import ir
 from numba import njit, types
 from numba.core import cgutils
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
 from numba.extending import intrinsic
 
 LANES = 16
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 
+kernel = njit(nogil=True, cache=True, error_model="numpy")
 # Called only by kernels, which carry it into their own cache entry.
 subroutine = njit(error_model="numpy")
-
-
-class _QuickCache(FunctionCache):
-    """numba's disk cache, which would first load the whole compiler and SciPy: a third of start-up.
-
-    Compiled code needs only the runtime, and the compiler loads the rest itself when there is no entry.
-    """
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
-
-
-def kernel(function: Callable[..., Any]) -> Any:
-    """Compile `function` on its first call, keep it on disk, and run it without the GIL."""
-    compiled: Any = njit(nogil=True, error_model="numpy")(function)
-    compiled._cache = _QuickCache(function)
-    return compiled
 
 
 def _arithmetic(on_floats: str, on_integers: str, *, reflected: bool = False) -> Callable[..., "Value"]:
