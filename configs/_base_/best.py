@@ -5,5 +5,5 @@ _base_ = ["paper.py"]
 data = dict(
     step=4, appearance=dict(model="vit_base_patch14_dinov2.lvd142m", grid=3), motion=dict(reduction=None)
 )
-model = dict(cls_head=dict(interval=4), fusion=dict(type="GlobalFisherFusion", cost=100))
+model = dict(cls_head=dict(interval=4, with_mean=True), fusion=dict(type="GlobalFisherFusion", cost=100))
 train_cfg = dict(max_epochs=5)

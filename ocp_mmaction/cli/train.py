@@ -76,7 +76,7 @@ def print_metrics(metrics: dict[str, Any]) -> None:
         typer.echo(f"  {name:<20}" + "".join(f"{row[key]:>15.1%}" for key in columns.values()))
     if metrics["fused"]:
         typer.echo(
-            "The head alone shows whether order matters. Fusion adds one SVM on whole-video motion to both.\n"
+            "The head alone compares the poolings. Fusion adds one SVM on whole-video motion to both.\n"
             f"The saved model is order-aware with fusion: top-1 {metrics['top1']:.1%}, "
             f"mean by class {metrics['mean_class_accuracy']:.1%}."
         )

@@ -83,7 +83,8 @@ class ExtractTrajectories(_VideoTransform):
 class EncodeFisherVectors(_VideoTransform):
     """Encode trajectories with a fitted encoder. Nothing is fitted here.
 
-    Required keys: `trajectories`, `total_frames`. Added keys: `streams["motion"]`, `streams["global"]`.
+    Required keys: `trajectories`, `total_frames`. Added keys: `streams["global"]`, and `streams["motion"]`
+    if the encoder has a reduction.
     """
 
     stream = "motion"

@@ -198,9 +198,10 @@ class Preparer:
         return stream_folder(self.store, stream, digest_values(*key)) / f"{name}.npy"
 
     def _encoder_file(self, videos: Sequence[LabelledVideo], motion: MotionSettings) -> Path:
+        step, channels = (self.settings.step, motion.channels) if motion.reduction else (None, None)
         key = digest_values(
-            [asdict(self.settings.video), self.settings.step, asdict(motion.tracks)],
-            [motion.gaussians, motion.samples, motion.channels, motion.reduction, motion.seed],
+            [asdict(self.settings.video), step, asdict(motion.tracks)],
+            [motion.gaussians, motion.samples, channels, motion.reduction, motion.seed],
             [motion.position, motion.mirror],
             [(self._track_names[video.path], video.label) for video in videos],
         )

@@ -23,6 +23,7 @@ class PoolingHead(BaseHead):
         kinds: Each row's kind. Rows of one kind are scaled together.
         shares: Each kind's share of the variance that SGD sees.
         streams: Widths of the streams that a row is made of. Each is scaled on its own.
+        rows_apart: How many of the last rows the start weighs on their own, beside the others.
         options: The pooling's arguments, which a checkpoint records.
         average_clips: How the scores of a video's views are combined.
         **kwargs: `BaseHead`'s other arguments.
@@ -40,14 +41,16 @@ class PoolingHead(BaseHead):
         shares: Sequence[float],
         streams: Sequence[int],
         options: dict[str, Any],
+        rows_apart: int = 0,
         average_clips: str = "prob",
         **kwargs: Any,
     ) -> None:
         super().__init__(num_classes, in_channels, average_clips=average_clips, **kwargs)
         self.pooling, self.options, self.streams = pooling, options, list(streams)
+        self._row_groups = [len(kinds) - rows_apart] + [1] * rows_apart
         stream_of_column = torch.repeat_interleave(torch.tensor(streams))
         parts = (torch.tensor(kinds)[:, None] * len(streams) + stream_of_column).flatten()
-        if len(parts) != pooling.out_features:
+        if self._row_groups[0] * sum(streams) != pooling.out_features:
             raise InputError(f"streams, {tuple(streams)}, must add up to in_channels, {in_channels}.")
         self.scaling = ResponseScaling(
             parts, torch.tensor(shares).repeat_interleave(len(streams)), len(streams)
@@ -75,24 +78,25 @@ class PoolingHead(BaseHead):
         """
         self.scaling.fix(pooled)
         pooled -= self.scaling.mean.cpu()
-        streams, rows = self._by_stream(pooled), examples.search_rows()
-        contrasts = [Contrasts.fit(values) for values in streams]
+        blocks, rows = self._blocks(pooled), examples.search_rows()
+        contrasts = [Contrasts.fit(values) for values in blocks]
         grams = [
-            gram for each, values in zip(contrasts, streams, strict=True) for gram in each.grams(values[rows])
+            gram for each, values in zip(contrasts, blocks, strict=True) for gram in each.grams(values[rows])
         ]
         found = search(torch.stack(grams), torch.cat([each.shares for each in contrasts]), examples[rows])
-        shares = found.shares.chunk(len(streams))
+        shares = found.shares.split([len(each.parts) for each in contrasts])
         bases = [each.scaled(share) for each, share in zip(contrasts, shares, strict=True)]
-        for basis, values in zip(bases, streams, strict=True):
+        for basis, values in zip(bases, blocks, strict=True):
             combine_rows(basis, values)
         weight, bias = ridge_classifier(pooled, found.ridge, examples)
-        for basis, values in zip(bases, self._by_stream(weight), strict=True):
+        for basis, values in zip(bases, self._blocks(weight), strict=True):
             combine_rows(basis.T, values)
         gain = self.scaling.gain.cpu()
         self.fc_cls.weight.data.copy_(found.temperature * torch.where(gain > 0, weight / gain, 0))
         self.fc_cls.bias.data.copy_(found.temperature * bias)
         return found.scores
 
-    def _by_stream(self, vectors: Tensor) -> tuple[Tensor, ...]:
-        """Views of `(count, features)` as each stream's `(count, rows, channels)`."""
-        return vectors.unflatten(1, (-1, sum(self.streams))).split(self.streams, dim=2)
+    def _blocks(self, vectors: Tensor) -> list[Tensor]:
+        """Views of `(count, features)` as `(count, rows, channels)`, for each group of rows and stream."""
+        groups = vectors.unflatten(1, (-1, sum(self.streams))).split(self._row_groups, dim=1)
+        return [block for group in groups for block in group.split(self.streams, dim=2)]

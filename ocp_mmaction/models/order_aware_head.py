@@ -1,12 +1,13 @@
 """The paper's model, from frame features to class scores."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from mmaction.registry import MODELS
 from torch import Tensor
 
+from ocp_mmaction.errors import checked_switch
 from ocp_mmaction.models.backbone_input import BackboneHead
 from ocp_mmaction.pooling import OrderAwarePooling, locate_maxima, order_aware_pool
 
@@ -24,6 +25,15 @@ def _kind_of_filter(index: int) -> int:
     return 0 if index in (0, 3) else max(1, index // 2)
 
 
+def _mean_frame(x: Tensor, lengths: Tensor | None, dtype: torch.dtype) -> Tensor:
+    """Each video's mean without its padding, `(batch, channels)`."""
+    if lengths is None:
+        return x.mean(dim=1, dtype=dtype)
+    counts = torch.as_tensor(lengths, device=x.device)[:, None]
+    inside = torch.arange(x.shape[1], device=x.device) < counts
+    return torch.where(inside[:, :, None], x, 0).sum(dim=1, dtype=dtype) / counts
+
+
 @MODELS.register_module()
 class OrderAwareConvHead(BackboneHead):
     """Order-aware convolutional pooling (Wang, Liu, Shen and Shen, 2016) and a linear classifier.
@@ -35,12 +45,15 @@ class OrderAwareConvHead(BackboneHead):
         interval: Frames that a filter spans.
         stride: Frames from one window to the next.
         pyramid: The number of segments at each level.
-        pad_ends: Repeat the first and last frame, so that a window is centred on every frame.
+        pad_ends: Repeat the first and last frame for half an interval, so that the ends get windows too.
+        with_mean: Give the classifier each channel's mean too, which maxima estimate badly in noise.
         streams: Widths of the streams that a frame is made of, if there are several.
         **kwargs: `BaseHead`'s other arguments.
     """
 
     pooling: OrderAwarePooling
+    centre: Tensor
+    bias_start: Tensor
     bias_unit: Tensor
 
     def __init__(
@@ -53,6 +66,7 @@ class OrderAwareConvHead(BackboneHead):
         pyramid: Sequence[int] = (1, 2),
         *,
         pad_ends: bool = False,
+        with_mean: bool = False,
         streams: Sequence[int] | None = None,
         **kwargs: Any,
     ) -> None:
@@ -60,41 +74,70 @@ class OrderAwareConvHead(BackboneHead):
         size = _FILTER_SIZE * max(1, _NARROW / in_channels) ** 0.5
         pooling.filters.weight.data *= size
         filters = [_kind_of_filter(index) for index in range(num_filters)]
-        biases = torch.tensor([size * _LEVEL_BIAS * (kind == 0) for kind in filters])
-        pooling.filters.get_parameter("bias").data.copy_(biases.repeat(in_channels))
         changes = max(filters)
         # Levels carry half of the variance, and all changes together the other half.
         filter_shares = [1.0] + [1 / max(1, changes)] * changes
         levels = [level for level, segments in enumerate(pooling.pyramid) for _ in range(segments)]
+        kinds = [level * len(filter_shares) + kind for level in levels for kind in filters]
+        shares = [segments * share for segments in pooling.pyramid for share in filter_shares]
+        self.with_mean = checked_switch("with_mean", with_mean)
         super().__init__(
             num_classes,
             in_channels,
             pooling=pooling,
-            kinds=[level * len(filter_shares) + kind for level in levels for kind in filters],
-            shares=[segments * share for segments in pooling.pyramid for share in filter_shares],
+            kinds=kinds + [len(shares)] * with_mean,
+            shares=shares + [1.0] * with_mean,
             streams=streams or [in_channels],
-            options=dict(num_filters=num_filters, interval=interval, **pooling.windows),
+            rows_apart=int(with_mean),
+            options=dict(
+                num_filters=num_filters,
+                interval=interval,
+                stride=stride,
+                pyramid=pooling.pyramid,
+                pad_ends=pad_ends,
+                with_mean=with_mean,
+            ),
             **kwargs,
         )
-        # Biases are learned in units of the features' size, or one step would swamp small features.
+        self._level_biases = torch.tensor([size * _LEVEL_BIAS * (kind == 0) for kind in filters])
+        self.register_buffer("centre", torch.zeros(in_channels * num_filters))
+        self.register_buffer("bias_start", self._level_biases.repeat(in_channels))
         self.register_buffer("bias_unit", torch.ones(in_channels * num_filters))
 
+    @torch.no_grad()
     def observe(self, frames: Tensor) -> None:
-        """Take each stream's root mean square as the unit of its biases."""
-        parts = frames.detach().float().split(self.streams, dim=1)
-        sizes = torch.cat([part.square().mean().sqrt().expand(part.shape[1]) for part in parts])
-        self.bias_unit.copy_(sizes.repeat_interleave(self.pooling.num_filters).nan_to_num(1, 1))
+        """Fit the filters' parametrisation to the features, so that one learning rate suits any.
+
+        Taps are learned on centred features, since a large offset would swamp their gradient. Biases are
+        learned in units of their stream's spread, since one step would swamp small features.
+        """
+        frames = frames.float().nan_to_num(0, 0, 0)
+        centre, count = frames.mean(dim=0), self.pooling.num_filters
+        self.centre.copy_(centre.repeat_interleave(count))
+        self.bias_unit.copy_(self._stream_sizes(frames - centre).repeat_interleave(count))
+        levels = self._stream_sizes(frames)[:, None] * self._level_biases.to(frames.device)
+        self.bias_start.copy_(levels.flatten() + self.pooling.filters.weight.sum(dim=(1, 2)) * self.centre)
+
+    def _stream_sizes(self, frames: Tensor) -> Tensor:
+        """For each channel, the root mean square of its stream."""
+        parts = frames.split(self.streams, dim=1)
+        return torch.cat([part.square().mean().sqrt().expand(part.shape[1]) for part in parts])
 
     def pool(self, x: Tensor, lengths: Tensor | None = None) -> Tensor:
-        """The pyramid's maxima, `(batch, features)`."""
+        """The pyramid's maxima, then any means, `(batch, features)`."""
         if self.training and not self.scaling.count:
             self.observe(x[:, 0])
-        return order_aware_pool(x, *self._filters(), lengths, **self.pooling.windows)
+        maxima = self._through(order_aware_pool, x, lengths)
+        return torch.cat([maxima, _mean_frame(x, lengths, maxima.dtype)], dim=1) if self.with_mean else maxima
 
-    def locate(self, x: Tensor, lengths: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """What `pool` returns, and the first frame of the window that gave each maximum."""
-        return locate_maxima(x, *self._filters(), lengths, **self.pooling.windows)
+    def locate(self, x: Tensor, lengths: Tensor | None = None) -> Tensor:
+        """The first frame of the window that gave each maximum."""
+        return self._through(locate_maxima, x, lengths)[1]
 
-    def _filters(self) -> tuple[Tensor, Tensor]:
-        filters = self.pooling.filters
-        return filters.weight, self.bias_unit * filters.get_parameter("bias")
+    def _through(self, operator: Callable[..., Any], x: Tensor, lengths: Tensor | None) -> Any:
+        layer = self.pooling
+        weight, learned = layer.filters.weight, layer.filters.get_parameter("bias")
+        bias = self.bias_start - weight.sum(dim=(1, 2)) * self.centre + self.bias_unit * learned
+        return operator(
+            x, weight, bias, lengths, stride=layer.stride, pyramid=layer.pyramid, pad_ends=layer.pad_ends
+        )

@@ -25,7 +25,7 @@ from ocp_mmaction.models.preprocessor import GLOBAL_STREAM, FeatureBatch, Featur
 _DESCRIPTION = "description"
 # A checkpoint must not choose what gets built: the registry would import any name at all.
 _HEAD_OPTIONS = {
-    "OrderAwareConvHead": {"num_filters", "interval", "stride", "pyramid", "pad_ends"},
+    "OrderAwareConvHead": {"num_filters", "interval", "stride", "pyramid", "pad_ends", "with_mean"},
     "BaselinePoolingHead": {"pooling", "pooling_options"},
 }
 

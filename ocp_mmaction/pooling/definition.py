@@ -29,13 +29,13 @@ def pool(
 
 def repeat_ends(x: Tensor, lengths: Tensor | None, margin: int) -> tuple[Tensor, Tensor | None]:
     """The videos with their first and last frames `margin` more times, and their new lengths."""
-    batch, time, _ = x.shape
+    batch, time, channels = x.shape
     frame = (torch.arange(time + 2 * margin, device=x.device) - margin).clamp(0, time - 1).expand(batch, -1)
     if lengths is not None:
         frame = frame.minimum((lengths.to(x.device) - 1).clamp(min=0)[:, None])
         lengths = torch.where(lengths > 0, lengths + 2 * margin, lengths)  # an empty video stays refused
     rows = frame + time * torch.arange(batch, device=x.device)[:, None]
-    return x.flatten(0, 1).index_select(0, rows.flatten()).unflatten(0, rows.shape), lengths
+    return x.flatten(0, 1).index_select(0, rows.flatten()).view(batch, time + 2 * margin, channels), lengths
 
 
 def repeat_last_frame(x: Tensor, lengths: Tensor, time: int) -> Tensor:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.autograd.forward_ad import unpack_dual
 
-from ocp_mmaction.errors import checked_count
+from ocp_mmaction.errors import checked_count, checked_switch
 from ocp_mmaction.pooling import definition, ops
 from ocp_mmaction.pooling.checks import check_lengths, check_tensors, checked_pyramid
 
@@ -76,13 +76,15 @@ def _pool(
     check_tensors(x, weight, bias, lengths)
     if lengths is not None:
         lengths = lengths.long()
-    margin = (weight.shape[2] - 1) // 2 if pad_ends else 0
+    margin = (weight.shape[2] - 1) // 2 if checked_switch("pad_ends", pad_ends) else 0
+    # An exported graph must run without this package, and cannot hold a check of the lengths' values.
+    exporting = _is_exporting()
     if margin:
+        if not (exporting or x.is_meta or torch.compiler.is_compiling()):
+            check_lengths(lengths, x.shape[1])  # later, the message would count the margins
         x, lengths = definition.repeat_ends(x, lengths, margin)
     precision = torch.float64 if weight.dtype == torch.float64 else torch.float32
     arguments = x, weight.to(precision), bias.to(precision), lengths, stride, pyramid
-    # An exported graph must run without this package, and cannot hold a check of the lengths' values.
-    exporting = _is_exporting()
     if not exporting and _has_kernel(x, weight, bias):
         values, frames = ops.pool(*arguments)
     else:

@@ -1,7 +1,6 @@
 """The operator as a layer, and the filters it starts from."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -22,7 +21,7 @@ class OrderAwarePooling(nn.Module):
         interval: Frames that a filter spans.
         stride: Frames from one window to the next.
         pyramid: The number of segments at each level.
-        pad_ends: Repeat the first and last frame, so that a window is centred on every frame.
+        pad_ends: Repeat the first and last frame for half an interval, so that the ends get windows too.
     """
 
     def __init__(
@@ -50,11 +49,6 @@ class OrderAwarePooling(nn.Module):
         )
         self.reset_parameters()
 
-    @property
-    def windows(self) -> dict[str, Any]:
-        """The keyword arguments of `order_aware_pool`."""
-        return dict(stride=self.stride, pyramid=self.pyramid, pad_ends=self.pad_ends)
-
     @torch.no_grad()
     def reset_parameters(self) -> None:
         """Give every channel the same `starting_bank`, and zero biases."""
@@ -67,7 +61,9 @@ class OrderAwarePooling(nn.Module):
         check_width(x, self.in_channels)
         weight, bias = self.filters.weight, self.filters.bias
         assert bias is not None
-        return order_aware_pool(x, weight, bias, lengths, **self.windows)
+        return order_aware_pool(
+            x, weight, bias, lengths, stride=self.stride, pyramid=self.pyramid, pad_ends=self.pad_ends
+        )
 
     def extra_repr(self) -> str:
         return f"pyramid={self.pyramid}, pad_ends={self.pad_ends}, out_features={self.out_features}"

@@ -34,20 +34,21 @@ class Explanation:
 
 @torch.no_grad()
 def explain(model: FeatureRecognizer, clip: ClipFeatures) -> Explanation:
-    """The classifier is linear in the maxima. Each one's term is spread evenly over its window."""
+    """The classifier is linear in the pooled values. Each term is spread evenly over its window."""
     head, batch = model.cls_head, clip.batch(model)
     assert isinstance(head, OrderAwareConvHead)
     assert model.description
     widths, steps = model.description.streams, int(batch.lengths[0])
-    pooled, starts = head.locate(batch.frames, batch.lengths)
+    pooled, [starts] = head.pool(batch.frames, batch.lengths), head.locate(batch.frames, batch.lengths).cpu()
     terms = (head.fc_cls.weight * head.scaling(pooled)).cpu().double()  # (classes, features)
+    terms, of_means = terms.tensor_split([len(starts)], dim=1)
 
     # Windows may reach past both ends of the clip, where its first and last steps are repeated.
     interval = head.pooling.interval
     span = interval + steps
     # The channel varies fastest in the pooled vector.
     stream = torch.repeat_interleave(torch.tensor(list(widths.values())))
-    cells = stream.repeat(terms.shape[1] // len(stream)) * span + starts[0].cpu() + interval
+    cells = stream.repeat(terms.shape[1] // len(stream)) * span + starts + interval
     by_start = terms.new_zeros(len(terms), len(widths) * span).index_add_(1, cells, terms)
     by_start = by_start.unflatten(1, (len(widths), span))
     evidence = terms.new_zeros(len(terms), len(widths), steps)
@@ -55,6 +56,11 @@ def explain(model: FeatureRecognizer, clip: ClipFeatures) -> Explanation:
         evidence.index_add_(
             2, (torch.arange(-interval, steps) + offset).clamp(0, steps - 1), by_start / interval
         )
+    if head.with_mean:
+        by_stream = torch.stack(
+            [part.sum(dim=1) for part in of_means.split(list(widths.values()), dim=1)], dim=1
+        )
+        evidence += by_stream[:, :, None] / steps
 
     share, whole_video = 1.0, None
     if model.fusion and batch.video is not None:

@@ -37,10 +37,11 @@ def trained_head(**options):
 def test_values_and_gradients_are_those_of_the_paper_s_equations():
     head, video = trained_head(interval=3, streams=(2, 3)), torch.randn(10, 5, requires_grad=True)
     filters = head.pooling.filters
-    # The scaling folds into the linear layer, and the unit into the biases.
+    # The scaling folds into the linear layer, and the centre and unit into the biases.
     classifier = head.fc_cls.weight * head.scaling.gain
     offsets = head.fc_cls.bias - classifier @ head.scaling.mean
-    biases = (filters.bias * head.bias_unit).view(5, 3)
+    taps = filters.weight.sum(dim=(1, 2))
+    biases = (head.bias_start - taps * head.centre + filters.bias * head.bias_unit).view(5, 3)
     expected = paper_scores(video, filters.weight.view(5, 3, 3), biases, classifier, offsets, (1, 2))
     found = head(video[None])[0]
     torch.testing.assert_close(found, expected, rtol=1e-4, atol=1e-3)
@@ -89,10 +90,41 @@ def test_the_fitted_start_does_not_depend_on_the_features_scale():
     for scale in (1e-3, 1e3):
         torch.manual_seed(0)
         head, (x, labels) = OrderAwareConvHead(2, 16).eval(), rises_and_falls(40, scale)
-        head.observe(x[:, 6])
-        examples = Examples(labels, torch.arange(40), torch.ones(40, dtype=torch.bool), 2)
-        head.fit_start(head.pool(x).detach(), examples)
+        fitted(head, x, labels)
         x, labels = rises_and_falls(50, scale)
         scores.append(head(x))
         assert torch.equal(scores[-1].argmax(1), labels)
     torch.testing.assert_close(*scores, rtol=0, atol=0.05)
+
+
+def fitted(head, x, labels):
+    head.observe(x[:, 6])
+    examples = Examples(labels, torch.arange(len(x)), torch.ones(len(x), dtype=torch.bool), 2)
+    head.fit_start(head.eval().pool(x).detach(), examples)
+    return head
+
+
+@pytest.mark.parametrize("offset", [300, torch.linspace(100, 900, 16), 1e4 * (torch.arange(16) == 0)])
+def test_fast_filters_survive_features_with_a_large_offset(offset):
+    torch.manual_seed(0)
+    x, labels = rises_and_falls(200, 1)
+    x = x + 0.5 * torch.randn_like(x) + offset
+    head = fitted(OrderAwareConvHead(2, 16, 4), x[:100], labels[:100]).train()
+    groups = [dict(params=head.pooling.parameters(), lr=1), dict(params=head.fc_cls.parameters())]
+    optimiser = torch.optim.SGD(groups, lr=0.01, momentum=0.9)
+    for rows in torch.arange(100).repeat(8).split(25):
+        optimiser.zero_grad()
+        F.cross_entropy(head(x[rows]), labels[rows]).backward()
+        optimiser.step()
+    assert (head.eval()(x[100:]).argmax(1) == labels[100:]).float().mean() > 0.9
+
+
+def test_the_mean_leaves_out_padding_and_finds_a_level_that_maxima_lose_in_noise():
+    torch.manual_seed(0)
+    labels = torch.arange(240) % 2
+    x = torch.randn(240, 500, 16) + 0.05 * labels[:, None, None]
+    heads = [fitted(OrderAwareConvHead(2, 16, with_mean=each), x[:40], labels[:40]) for each in (False, True)]
+    without, with_mean = ((head(x[40:]).argmax(1) == labels[40:]).float().mean() for head in heads)
+    assert with_mean > 0.9 > 0.8 > without
+    x[0, 7:] = torch.nan
+    torch.testing.assert_close(heads[1].pool(x[:1], torch.tensor([7]))[0, -16:], x[0, :7].mean(dim=0))

@@ -128,5 +128,5 @@ def test_padded_ends_pool_as_each_video_with_its_ends_repeated_by_hand(lengths, 
 
 @pytest.mark.parametrize("length", [0, 7])
 def test_padded_ends_do_not_hide_a_wrong_length(length):
-    with pytest.raises(InputError, match="Video 1 of the batch"):
+    with pytest.raises(InputError, match=f"length {length}, outside 1 to 6"):
         OrderAwarePooling(4, pad_ends=True)(torch.ones(2, 6, 4), [6, length])

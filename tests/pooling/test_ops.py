@@ -52,9 +52,9 @@ def test_a_compiled_layer_is_one_graph_that_runs_the_kernel_and_checks_lengths(d
         compiled(x, lengths + 1)
 
 
-def export_arguments(stride):
+def export_arguments(stride, pad_ends=False):
     torch.manual_seed(0)
-    layer = OrderAwarePooling(5, interval=4, stride=stride, pyramid=(1, 3)).eval()
+    layer = OrderAwarePooling(5, interval=4, stride=stride, pyramid=(1, 3), pad_ends=pad_ends).eval()
     batch, time = torch.export.Dim("batch"), torch.export.Dim("time")
     example = torch.randn(2, 12, 5), torch.tensor([12, 7])
     return layer, example, ({0: batch, 1: time}, {0: batch})
@@ -66,13 +66,20 @@ def padded_batches():
         yield torch.nn.utils.rnn.pad_sequence(videos, True, torch.nan), torch.tensor(lengths)
 
 
-@pytest.mark.parametrize("stride", [1, 2])
-def test_an_exported_layer_takes_any_length_and_needs_only_torch(stride):
-    layer, example, shapes = export_arguments(stride)
+@pytest.mark.parametrize(("stride", "pad_ends"), [(1, False), (2, False), (1, True)])
+def test_an_exported_layer_takes_any_length_and_needs_only_torch(stride, pad_ends):
+    layer, example, shapes = export_arguments(stride, pad_ends)
     program = torch.export.export(layer, example, dynamic_shapes=shapes)
     assert not any("ocp_mmaction" in str(node.target) for node in program.graph.nodes)
     for batch in padded_batches():
         torch.testing.assert_close(program.module()(*batch), layer(*batch))
+
+
+def test_a_traced_layer_with_padded_ends_takes_any_length():
+    layer, example, _ = export_arguments(stride=1, pad_ends=True)
+    traced = torch.jit.trace(layer, example)
+    for batch in padded_batches():
+        torch.testing.assert_close(traced(*batch), layer(*batch))
 
 
 def test_an_onnx_model_takes_any_length(tmp_path):

@@ -19,6 +19,7 @@ def make_model():
         torch.manual_seed(0)
         for tensor in [*model.parameters(), model.cls_head.scaling.mean]:
             tensor.data.normal_(std=0.3)
+        model.cls_head.bias_start.zero_()
         return model.eval()
 
     return make

@@ -16,7 +16,12 @@ from ocp_mmaction.workflows.explaining import explain
 )
 def test_the_parts_add_up_to_the_models_scores(make_model, make_clip, steps, interval, stride, fused, pad):
     model = make_model(
-        {"appearance": 5, "motion": 2}, interval=interval, stride=stride, pyramid=(1, 3), pad_ends=pad
+        {"appearance": 5, "motion": 2},
+        interval=interval,
+        stride=stride,
+        pyramid=(1, 3),
+        pad_ends=pad,
+        with_mean=steps % 2 == 0,
     )
     rng = np.random.default_rng(steps)
     streams = {"appearance": rng.normal(size=(steps, 5)), "motion": rng.normal(size=(steps, 2))}
