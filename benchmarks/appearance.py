@@ -20,7 +20,7 @@ from ocp_mmaction.features.appearance import AppearanceModel, FrameBatcher
 from ocp_mmaction.features.settings import AppearanceSettings
 from ocp_mmaction.video import find_videos, read_frames
 
-MODELS = ("vgg16.tv_in1k", "vit_small_patch14_dinov2.lvd142m", "vit_base_patch14_dinov2.lvd142m")
+MODELS = ("vgg16.tv_in1k", "vit_small_patch14_dinov2.lvd142m", "vit_large_patch14_dinov2.lvd142m")
 SIZE = 224
 
 

@@ -2,3 +2,4 @@
 _base_ = ["best.py"]
 
 data = dict(appearance=dict(model="vit_small_patch14_dinov2.lvd142m", grid=2))
+model = dict(cls_head=dict(interval=4))

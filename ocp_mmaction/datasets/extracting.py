@@ -13,7 +13,8 @@ from ocp_mmaction.errors import InputError
 from ocp_mmaction.features import FeatureSettings, VideoEncoder
 from ocp_mmaction.features.appearance import AppearanceModel
 from ocp_mmaction.features.extraction import Job, extract
-from ocp_mmaction.features.motion import MotionStream, under_prefix
+from ocp_mmaction.features.motion import MotionStream
+from ocp_mmaction.features.nesting import under_prefix
 
 CHECKPOINT_ENCODER = "description.encoder"  # where `FeatureRecognizer` keeps it
 

@@ -11,7 +11,8 @@ import numpy as np
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.features.appearance import AppearanceModel
 from ocp_mmaction.features.extraction import Job, extract
-from ocp_mmaction.features.motion import MotionEncoder, under_prefix, with_prefix
+from ocp_mmaction.features.motion import MotionEncoder
+from ocp_mmaction.features.nesting import under_prefix, with_prefix
 from ocp_mmaction.features.settings import FeatureSettings
 from ocp_mmaction.features.store import FORMAT_VERSION
 from ocp_mmaction.files import atomic_path

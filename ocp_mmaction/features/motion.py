@@ -3,18 +3,18 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 
 from ocp_mmaction.encoding import SignatureReduction, TrajectoryEncoder
 from ocp_mmaction.encoding.projection import PrincipalReduction
+from ocp_mmaction.features.nesting import under_prefix, with_prefix
 from ocp_mmaction.features.settings import MotionSettings
 from ocp_mmaction.features.store import digest_arrays
 from ocp_mmaction.features.threads import map_on_cores
 from ocp_mmaction.trajectories import TrackSettings, Trajectories
 
-Array = TypeVar("Array")
 _PCA_FRAMES_A_VIDEO = 4
 
 
@@ -33,17 +33,6 @@ def pack_trajectories(trajectories: Trajectories) -> np.ndarray:
 def unpack_trajectories(packed: np.ndarray, settings: TrackSettings) -> Trajectories:
     """The inverse of `pack_trajectories`."""
     return Trajectories(np.hstack([packed["info"], packed["desc"]], dtype=np.float32), settings)
-
-
-def with_prefix(prefix: str, arrays: Mapping[str, Array]) -> dict[str, Array]:
-    """Nest named arrays under a name."""
-    return {f"{prefix}.{name}": array for name, array in arrays.items()}
-
-
-def under_prefix(prefix: str, arrays: Mapping[str, Array]) -> dict[str, Array]:
-    """The arrays nested under a name."""
-    start = f"{prefix}."
-    return {name.removeprefix(start): arrays[name] for name in arrays if name.startswith(start)}
 
 
 @dataclass(frozen=True, eq=False)

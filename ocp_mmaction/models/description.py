@@ -9,7 +9,7 @@ import numpy as np
 
 from ocp_mmaction.features import VideoEncoder
 from ocp_mmaction.features.encoder import manifest_from_array, manifest_to_array
-from ocp_mmaction.features.motion import under_prefix, with_prefix
+from ocp_mmaction.features.nesting import under_prefix, with_prefix
 from ocp_mmaction.features.store import digest_values
 
 

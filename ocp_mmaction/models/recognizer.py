@@ -16,7 +16,7 @@ from torch import Tensor
 
 from ocp_mmaction.compat import read_checkpoint
 from ocp_mmaction.errors import InputError
-from ocp_mmaction.features.motion import under_prefix, with_prefix
+from ocp_mmaction.features.nesting import under_prefix, with_prefix
 from ocp_mmaction.models.description import Description
 from ocp_mmaction.models.fusion import GlobalFisherFusion
 from ocp_mmaction.models.head import PoolingHead

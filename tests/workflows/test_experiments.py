@@ -1,5 +1,7 @@
+import csv
 from itertools import product
 
+import mmengine
 import numpy as np
 import pytest
 from mmaction.registry import MODELS
@@ -79,3 +81,18 @@ def test_shuffled_labels_cross_validate_at_chance(real_data, tmp_path):
         right += list(trial.scores.argmax(axis=1) == trial.labels)
     assert len(right) == len(videos)
     assert np.mean(right) == pytest.approx(0.25, abs=0.14)  # three standard errors
+
+
+def test_the_metafile_has_the_figures_of_the_recipes_table():
+    with (CONFIGS.parent / "docs/results/recipes.csv").open() as file:
+        measured = list(csv.DictReader(file))
+    labels = {
+        f"configs/{row.config}": name for name, row in TABLES["recipes"].rows.items() if not row.overrides
+    }
+    models = mmengine.load(CONFIGS / "metafile.yml")["Models"]
+    assert {model["Config"] for model in models} == set(labels)
+    for model in models:
+        splits = [run for run in measured if run["row"] == labels[model["Config"]]]
+        top1 = 100 * np.mean([float(run["top1"]) for run in splits])
+        assert model["Results"][0]["Metrics"]["Top 1 Accuracy"] == pytest.approx(top1, abs=0.06)
+        assert model["Metadata"]["Parameters"] == int(splits[0]["parameters"])

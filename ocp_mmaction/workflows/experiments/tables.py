@@ -51,7 +51,11 @@ _POOLINGS = {
     **{name: _baseline(name) for name in ("rank", "attention", "conv", "gru")},
     "order-aware": Setting(),
 }
-_SIX_FILTERS = {"order-aware, 6 filters": Setting({"model.cls_head.num_filters": 6})}
+_FOR_APPEARANCE = {
+    "order-aware, set for appearance": Setting(
+        {"model.cls_head": dict(num_filters=8, interval=6, pyramid=(1, 3))}
+    )
+}
 _BOTH = {"VGG16 + motion": Setting()}
 _MOTION = {"motion": Setting({"data.appearance": None})}
 _DINO = {
@@ -77,7 +81,7 @@ TABLES = {
     ),
     "main": Table("Pooling", _POOLINGS, _BOTH, seeds=(0, 1, 2)),
     "streams": Table(
-        "Pooling", _POOLINGS | _SIX_FILTERS, {"VGG16": Setting({"data.motion": None})} | _MOTION | _DINO
+        "Pooling", _POOLINGS | _FOR_APPEARANCE, {"VGG16": Setting({"data.motion": None})} | _MOTION | _DINO
     ),
     "training": Table(
         "Order-aware head",
