@@ -11,47 +11,47 @@ Models:
     Config: configs/ocp_jhmdb.py
     In Collection: OCP
     Metadata:
-      Parameters: 1720341
+      Parameters: 2359317
       Training Data: J-HMDB
     Modality: RGB
     Results:
       - Dataset: J-HMDB
         Task: Action Recognition
         Metrics:
-          Top 1 Accuracy: 71.2
+          Top 1 Accuracy: 76.2
   - Name: ocp_jhmdb_fusion
     Config: configs/ocp_jhmdb_fusion.py
     In Collection: OCP
     Metadata:
-      Parameters: 1720341
+      Parameters: 2359317
       Training Data: J-HMDB
     Modality: RGB
     Results:
       - Dataset: J-HMDB
         Task: Action Recognition
         Metrics:
-          Top 1 Accuracy: 72.2
+          Top 1 Accuracy: 76.8
   - Name: ocp_jhmdb_fast
     Config: configs/ocp_jhmdb_fast.py
     In Collection: OCP
     Metadata:
-      Parameters: 397461
+      Parameters: 562581
       Training Data: J-HMDB
     Modality: RGB
     Results:
       - Dataset: J-HMDB
         Task: Action Recognition
         Metrics:
-          Top 1 Accuracy: 80.7
+          Top 1 Accuracy: 79.9
   - Name: ocp_jhmdb_best
     Config: configs/ocp_jhmdb_best.py
     In Collection: OCP
     Metadata:
-      Parameters: 1589781
+      Parameters: 3164181
       Training Data: J-HMDB
     Modality: RGB
     Results:
       - Dataset: J-HMDB
         Task: Action Recognition
         Metrics:
-          Top 1 Accuracy: 82.9
+          Top 1 Accuracy: 85.3

@@ -8,7 +8,7 @@ from ocp_mmaction.errors import InputError
 from ocp_mmaction.features.ranks import from_all_ranks, from_first_rank
 from ocp_mmaction.features.settings import FeatureSettings
 
-_TRAJECTORIES_A_FRAME = 100  # the mean on UCF101, whose frames are 240 pixels high
+_TRAJECTORIES_A_FRAME = 120  # the mean on UCF101, whose frames are 240 pixels high
 
 
 def estimate_bytes(
