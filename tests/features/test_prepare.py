@@ -189,4 +189,4 @@ def test_a_job_too_large_for_the_disk_is_refused_before_any_work(root, changed, 
 
 def test_a_video_s_size_is_the_sum_of_its_streams():
     size = estimate_bytes(FeatureSettings(), 9, appearance_width=10, encoders=3, trajectories=True)
-    assert size == 2 * (5 * 10 + 3 * (5 * 4096 + 256 * 436) + 9 * 100 * 436)
+    assert size == 2 * (5 * 10 + 3 * (5 * 4096 + 256 * 436) + 9 * 120 * 436)
