@@ -127,12 +127,15 @@ class OrderAwareConvHead(BackboneHead):
         """The pyramid's maxima, then any means, `(batch, features)`."""
         if self.training and not self.scaling.count:
             self.observe(x[:, 0])
-        maxima = self._through(order_aware_pool, x, lengths)
-        return torch.cat([maxima, _mean_frame(x, lengths, maxima.dtype)], dim=1) if self.with_mean else maxima
+        return self._and_means(self._through(order_aware_pool, x, lengths), x, lengths)
 
-    def locate(self, x: Tensor, lengths: Tensor | None = None) -> Tensor:
-        """The first frame of the window that gave each maximum."""
-        return self._through(locate_maxima, x, lengths)[1]
+    def locate(self, x: Tensor, lengths: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """What `pool` returns, and the first frame of the window that gave each maximum."""
+        maxima, starts = self._through(locate_maxima, x, lengths)
+        return self._and_means(maxima, x, lengths), starts
+
+    def _and_means(self, maxima: Tensor, x: Tensor, lengths: Tensor | None) -> Tensor:
+        return torch.cat([maxima, _mean_frame(x, lengths, maxima.dtype)], dim=1) if self.with_mean else maxima
 
     def _through(self, operator: Callable[..., Any], x: Tensor, lengths: Tensor | None) -> Any:
         layer = self.pooling

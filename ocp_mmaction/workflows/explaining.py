@@ -39,7 +39,7 @@ def explain(model: FeatureRecognizer, clip: ClipFeatures) -> Explanation:
     assert isinstance(head, OrderAwareConvHead)
     assert model.description
     widths, steps = model.description.streams, int(batch.lengths[0])
-    pooled, [starts] = head.pool(batch.frames, batch.lengths), head.locate(batch.frames, batch.lengths).cpu()
+    pooled, [starts] = head.locate(batch.frames, batch.lengths)
     terms = (head.fc_cls.weight * head.scaling(pooled)).cpu().double()  # (classes, features)
     terms, of_means = terms.tensor_split([len(starts)], dim=1)
 
@@ -48,7 +48,7 @@ def explain(model: FeatureRecognizer, clip: ClipFeatures) -> Explanation:
     span = interval + steps
     # The channel varies fastest in the pooled vector.
     stream = torch.repeat_interleave(torch.tensor(list(widths.values())))
-    cells = stream.repeat(terms.shape[1] // len(stream)) * span + starts + interval
+    cells = stream.repeat(terms.shape[1] // len(stream)) * span + starts.cpu() + interval
     by_start = terms.new_zeros(len(terms), len(widths) * span).index_add_(1, cells, terms)
     by_start = by_start.unflatten(1, (len(widths), span))
     evidence = terms.new_zeros(len(terms), len(widths), steps)
