@@ -5,10 +5,11 @@ import sys
 from itertools import product
 from pathlib import Path
 
+from result_tables.report import draw_figure, write_table
+from result_tables.runs import run_cell
+from result_tables.tables import TABLES
+
 from ocp_mmaction.errors import InputError
-from ocp_mmaction.workflows.experiments.report import draw_figure, write_table
-from ocp_mmaction.workflows.experiments.runs import run_cell
-from ocp_mmaction.workflows.experiments.tables import TABLES
 
 
 def main() -> None:

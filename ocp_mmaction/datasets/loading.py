@@ -11,7 +11,7 @@ from mmaction.registry import TRANSFORMS
 from mmaction.structures import ActionDataSample
 from mmcv.transforms import BaseTransform
 
-from ocp_mmaction.features.arrays import is_feature_file, read_features
+from ocp_mmaction.datasets.feature_files import is_feature_file, read_features
 
 
 def source_of(results: dict[str, Any]) -> str:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 from numba import njit
 
-from ocp_mmaction.trajectories.simd import Memory, Value, vectorised
+from ocp_mmaction.kernels.simd import Memory, Value, vectorised
 
 _kernel = njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
 

@@ -7,14 +7,14 @@ from typing import Any
 
 from ocp_mmaction.datasets.annotations import Clip, LabelledSet
 from ocp_mmaction.datasets.dataset import clip_record
+from ocp_mmaction.datasets.feature_files import is_feature_file
 from ocp_mmaction.engine.data_block import DataBlock, require_same_classes
 from ocp_mmaction.engine.screening import ClipPreparer
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.features import Preparer
-from ocp_mmaction.features.arrays import is_feature_file
-from ocp_mmaction.features.progress import say
 from ocp_mmaction.features.store import digest_values
 from ocp_mmaction.models.description import Description, fingerprints
+from ocp_mmaction.parallel.progress import say
 
 _COPIES_TOLERATED = 0.05  # of a test set. The official lists hold a few files on both sides, under two names.
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from ocp_mmaction.datasets.feature_files import common_width, is_feature_file, read_features
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.features import Preparer
-from ocp_mmaction.features.arrays import common_width, is_feature_file, read_features
-from ocp_mmaction.features.progress import say
+from ocp_mmaction.parallel.progress import say
 
 
 class ClipPreparer(Preparer):

@@ -11,10 +11,10 @@ from mmengine.runner import Runner
 from torch import Tensor
 
 from ocp_mmaction.errors import InputError
-from ocp_mmaction.features.ranks import from_first_rank
 from ocp_mmaction.models import FeatureRecognizer
 from ocp_mmaction.models.preprocessor import FeatureBatch
 from ocp_mmaction.models.start import Examples
+from ocp_mmaction.parallel.ranks import from_first_rank
 
 _BATCH = 16
 

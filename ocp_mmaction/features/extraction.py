@@ -14,7 +14,7 @@ from ocp_mmaction.errors import InputError
 from ocp_mmaction.features.appearance import AppearanceModel, FrameBatcher
 from ocp_mmaction.features.motion import MotionEncoder, MotionStream, pack_trajectories
 from ocp_mmaction.features.settings import FeatureSettings
-from ocp_mmaction.features.threads import share_of_cores, worker_pool
+from ocp_mmaction.parallel.cores import share_of_cores, worker_pool
 from ocp_mmaction.trajectories import Trajectories, read_boxes, track
 from ocp_mmaction.video import Frame, read_frames
 

@@ -15,8 +15,6 @@ from ocp_mmaction.features.appearance import AppearanceModel
 from ocp_mmaction.features.encoder import VideoEncoder
 from ocp_mmaction.features.extraction import Extracted, Job, box_file, extract
 from ocp_mmaction.features.motion import MotionEncoder, unpack_trajectories
-from ocp_mmaction.features.progress import say, with_progress
-from ocp_mmaction.features.ranks import from_all_ranks, from_first_rank, own_share
 from ocp_mmaction.features.room import estimate_bytes, require_room
 from ocp_mmaction.features.selection import LabelledVideo, choose_fit_videos
 from ocp_mmaction.features.settings import FeatureSettings, MotionSettings
@@ -29,7 +27,9 @@ from ocp_mmaction.features.store import (
     write_entry,
     writing,
 )
-from ocp_mmaction.features.threads import map_on_cores
+from ocp_mmaction.parallel.cores import map_on_cores
+from ocp_mmaction.parallel.progress import say, with_progress
+from ocp_mmaction.parallel.ranks import from_all_ranks, from_first_rank, own_share
 from ocp_mmaction.trajectories import Trajectories
 from ocp_mmaction.video import probe
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ocp_mmaction.errors import InputError
-from ocp_mmaction.features.ranks import from_all_ranks, from_first_rank
 from ocp_mmaction.features.settings import FeatureSettings
+from ocp_mmaction.parallel.ranks import from_all_ranks, from_first_rank
 
 _TRAJECTORIES_A_FRAME = 120  # the mean on UCF101, whose frames are 240 pixels high
 

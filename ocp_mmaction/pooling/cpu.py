@@ -13,8 +13,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ocp_mmaction.kernels.lanes import WIDTH
 from ocp_mmaction.pooling import cpu_kernels
-from ocp_mmaction.pooling.lanes import WIDTH
 
 PANEL = 1024  # most channels in a call, so that their filters stay in the second-level cache
 WORK_PER_THREAD = 2_000_000  # multiply-adds, about 50 microseconds: less is not worth waking a thread for

@@ -18,7 +18,7 @@ import numpy as np
 from numba.extending import register_jitable
 from numpy import ndarray
 
-from ocp_mmaction.pooling.lanes import (
+from ocp_mmaction.kernels.lanes import (
     CACHE_LINE,
     WIDTH,
     Lanes,

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from ocp_mmaction.trajectories.simd import (
+from ocp_mmaction.kernels.simd import (
     LANES,
     Memory,
     Value,

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from ocp_mmaction.kernels.simd import LANES, Memory, Value, kernel, maximum, vectorised, where
 from ocp_mmaction.trajectories.pyramid import mirror, mirror_ends
-from ocp_mmaction.trajectories.simd import LANES, Memory, Value, kernel, maximum, vectorised, where
 
 _QUALITY = 0.001  # of the strongest pixel's strength
 _MOST_CORNERS = 1000

@@ -7,9 +7,7 @@ components and then a row of y components for each row of pixels.
 
 import numpy as np
 
-from ocp_mmaction.trajectories.median import median_filter
-from ocp_mmaction.trajectories.pyramid import Pyramid, Resampling, aligned, gaussian, repeat_ends, resample
-from ocp_mmaction.trajectories.simd import (
+from ocp_mmaction.kernels.simd import (
     LANES,
     Memory,
     Value,
@@ -26,6 +24,8 @@ from ocp_mmaction.trajectories.simd import (
     vectorised,
     where,
 )
+from ocp_mmaction.trajectories.median import median_filter
+from ocp_mmaction.trajectories.pyramid import Pyramid, Resampling, aligned, gaussian, repeat_ends, resample
 
 _FIT = gaussian(7, 1.5)
 _FIT_X, _FIT_XX = _FIT * np.arange(-7, 8), _FIT * np.arange(-7, 8) ** 2

@@ -8,9 +8,7 @@ import math
 
 import numpy as np
 
-from ocp_mmaction.trajectories.pyramid import Pyramid, aligned, mirror
-from ocp_mmaction.trajectories.settings import BINS, TrackSettings
-from ocp_mmaction.trajectories.simd import (
+from ocp_mmaction.kernels.simd import (
     LANES,
     Memory,
     Value,
@@ -22,6 +20,8 @@ from ocp_mmaction.trajectories.simd import (
     vectorised,
     where,
 )
+from ocp_mmaction.trajectories.pyramid import Pyramid, aligned, mirror
+from ocp_mmaction.trajectories.settings import BINS, TrackSettings
 
 _RECORD = 32
 _HOF = 1

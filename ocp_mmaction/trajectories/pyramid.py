@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ocp_mmaction.trajectories.settings import TrackSettings
-from ocp_mmaction.trajectories.simd import (
+from ocp_mmaction.kernels.simd import (
     LANES,
     Memory,
     Value,
@@ -22,6 +21,7 @@ from ocp_mmaction.trajectories.simd import (
     vectorised,
     where,
 )
+from ocp_mmaction.trajectories.settings import TrackSettings
 
 _GROUP = 4  # taps applied in one pass
 

@@ -12,9 +12,9 @@ import numpy as np
 
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.files import atomic_path
+from ocp_mmaction.kernels.simd import kernel
 from ocp_mmaction.trajectories.rows import Trajectories
 from ocp_mmaction.trajectories.settings import DEFAULTS, INFO, TrackSettings
-from ocp_mmaction.trajectories.simd import kernel
 
 FORMATS = ("txt", "bin", "npz")
 Writer = Callable[[Trajectories], None]

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 from mmaction.structures import ActionDataSample
 
+from ocp_mmaction.datasets.feature_files import is_feature_file, read_features
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.features import VideoEncoder
-from ocp_mmaction.features.arrays import is_feature_file, read_features
 from ocp_mmaction.models import FeatureRecognizer
 from ocp_mmaction.models.preprocessor import FeatureBatch
 from ocp_mmaction.video import find_videos

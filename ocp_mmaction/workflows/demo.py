@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from ocp_mmaction.errors import InputError
-from ocp_mmaction.features.progress import say
+from ocp_mmaction.parallel.progress import say
 from ocp_mmaction.video import find_videos
 from ocp_mmaction.workflows.configs import CONFIGS, load_config
 from ocp_mmaction.workflows.demo_videos import draw_set

@@ -10,7 +10,7 @@ from ocp_mmaction.compat import init_dist
 from ocp_mmaction.engine.data_block import DataBlock
 from ocp_mmaction.engine.preparation import prepare_training
 from ocp_mmaction.errors import InputError
-from ocp_mmaction.features.progress import say
+from ocp_mmaction.parallel.progress import say
 
 
 def prepare_config(config: Config, splits: Sequence[int] = (), launcher: str | None = None) -> None:

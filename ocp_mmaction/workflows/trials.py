@@ -12,8 +12,8 @@ from mmengine.runner import Runner
 
 from ocp_mmaction.engine import FeatureRunner
 from ocp_mmaction.engine.screening import ClipPreparer
-from ocp_mmaction.features.progress import say
 from ocp_mmaction.models import FeatureRecognizer
+from ocp_mmaction.parallel.progress import say
 
 _SILENCE = 15  # seconds that training may go without a line
 

@@ -7,7 +7,9 @@ from hypothesis import strategies as st
 from ocp_mmaction.datasets.annotations import Clip
 from ocp_mmaction.features.selection import choose_fit_videos
 
-CLIPS = [Clip(Path(f"{c}_{g}_{n}"), c, f"{c}_{g}") for c in range(3) for g in range(8) for n in range(c + 1)]
+CLIPS = [
+    Clip(Path(f"{c}_{g}_{n}"), (c,), f"{c}_{g}") for c in range(3) for g in range(8) for n in range(c + 1)
+]
 DIGESTS = {clip.path: clip.path.name for clip in CLIPS}
 
 

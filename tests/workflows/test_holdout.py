@@ -12,7 +12,7 @@ from ocp_mmaction.workflows.holdout import hold_out
 
 def split(rows, seed=0):
     """Each row is a clip's label, group and bytes."""
-    clips = [Clip(Path(str(number)), label, str(group)) for number, (label, group, _) in enumerate(rows)]
+    clips = [Clip(Path(str(number)), (label,), str(group)) for number, (label, group, _) in enumerate(rows)]
     digests = {clip.path: str(row[2]) for clip, row in zip(clips, rows, strict=True)}
     sides = hold_out(LabelledSet(tuple(clips), ("a", "b", "c")), digests, seed)
     return [[rows[int(clip.path.name)] for clip in side.clips] for side in sides]

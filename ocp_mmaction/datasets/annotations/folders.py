@@ -3,8 +3,8 @@
 import logging
 from pathlib import Path
 
+from ocp_mmaction.datasets.feature_files import is_feature_file
 from ocp_mmaction.errors import InputError
-from ocp_mmaction.features.arrays import is_feature_file
 from ocp_mmaction.video import find_videos, visible_entries
 
 from .locating import has_clip_suffix

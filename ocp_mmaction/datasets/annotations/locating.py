@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
+from ocp_mmaction.datasets.feature_files import FEATURE_SUFFIXES, is_feature_file
 from ocp_mmaction.errors import InputError
-from ocp_mmaction.features.arrays import FEATURE_SUFFIXES, is_feature_file
 from ocp_mmaction.video import VIDEO_SUFFIXES, is_frame_folder, visible_entries
 
 from .records import folded

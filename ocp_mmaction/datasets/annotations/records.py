@@ -7,11 +7,22 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Clip:
-    """A video, folder of frames or feature file, by absolute path. Clips of one source share a group."""
+    """A video, folder of frames or feature file.
+
+    Attributes:
+        path: Its absolute path.
+        labels: Its classes, in ascending order. Only in a multi-label set can there be several, or none.
+        group: What clips of one source share. A clip that is its own source has its path here.
+    """
 
     path: Path
-    label: int
+    labels: tuple[int, ...]
     group: str
+
+    @property
+    def label(self) -> int:
+        """Its class, or the first of them. -1 if it has none."""
+        return self.labels[0] if self.labels else -1
 
 
 @dataclass(frozen=True)
@@ -20,6 +31,21 @@ class LabelledSet:
 
     clips: tuple[Clip, ...]
     classes: tuple[str, ...]
+    multi_label: bool = False
+
+
+@dataclass(frozen=True)
+class Sides:
+    """The clips to train, validate and test on. All have the same classes.
+
+    Attributes:
+        understood: Lines that tell the user how the input was read, and what was left out.
+    """
+
+    train: LabelledSet
+    val: LabelledSet | None = None
+    test: LabelledSet | None = None
+    understood: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from ocp_mmaction.datasets.feature_files import is_feature_file
 from ocp_mmaction.errors import InputError
-from ocp_mmaction.features.arrays import is_feature_file
 
 from .classes import Classes
 from .folders import read_folder
@@ -81,7 +81,7 @@ def build_set(entries: list[Entry], classes: Classes, root: Path, group_pattern:
         if entry.path is None:
             continue
         clip = Clip(
-            entry.path, classes.label(entry), entry.group or group_of(entry.path, root, group_pattern)
+            entry.path, (classes.label(entry),), entry.group or group_of(entry.path, root, group_pattern)
         )
         earlier, other = clips.setdefault(os.path.normpath(clip.path), (clip, entry))
         if earlier.label != clip.label:

@@ -93,7 +93,9 @@ def test_a_written_list_reads_back_exactly_and_holds_no_formula(tmp_path, touch,
     files = ['=a, "b";.mp4', "back\\slash.mp4", " 视频 .avi"]
     touch(*files)
     groups = {loose(name): name for name in names}  # one spelling each
-    clips = [Clip(tmp_path / file, -i % len(names), groups[loose(names[-i])]) for i, file in enumerate(files)]
+    clips = [
+        Clip(tmp_path / file, (-i % len(names),), groups[loose(names[-i])]) for i, file in enumerate(files)
+    ]
     labelled = LabelledSet(tuple(clips), tuple(names))
     write_list(tmp_path / "out" / "list.csv", labelled)
     assert read_set(tmp_path / "out" / "list.csv") == labelled

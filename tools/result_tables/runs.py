@@ -9,12 +9,13 @@ from pathlib import Path
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
-from ocp_mmaction.features.progress import say
 from ocp_mmaction.features.store import digest_values
 from ocp_mmaction.files import atomic_path
+from ocp_mmaction.parallel.progress import say
 from ocp_mmaction.workflows.configs import CONFIGS, load_config
-from ocp_mmaction.workflows.experiments.tables import Setting
 from ocp_mmaction.workflows.trials import quiet_runner
+
+from .tables import Setting
 
 
 @dataclass(frozen=True)

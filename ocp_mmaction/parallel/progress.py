@@ -6,7 +6,7 @@ from typing import TypeVar
 from rich.console import Console
 from rich.progress import Progress, TextColumn
 
-from ocp_mmaction.features.ranks import is_first_rank
+from ocp_mmaction.parallel.ranks import is_first_rank
 
 Item = TypeVar("Item")
 

@@ -6,8 +6,8 @@ from statistics import mean, stdev
 
 from matplotlib.figure import Figure
 
-from ocp_mmaction.workflows.experiments.runs import Result
-from ocp_mmaction.workflows.experiments.tables import TABLES, Table
+from .runs import Result
+from .tables import TABLES, Table
 
 Results = dict[tuple[str, str, int, int], Result]  # by row, column, split and seed
 

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 import torch
 
+from ocp_mmaction.datasets.feature_files import common_width, is_feature_file, read_features
 from ocp_mmaction.errors import InputError
-from ocp_mmaction.features.arrays import common_width, is_feature_file, read_features
 
 VALUES = np.arange(15, dtype=np.float32).reshape(5, 3)
 

@@ -8,11 +8,11 @@ from mmaction.registry import MODELS
 
 from ocp_mmaction.engine.data_block import DataBlock
 from ocp_mmaction.workflows.configs import CONFIGS, load_config
-from ocp_mmaction.workflows.experiments import runs
-from ocp_mmaction.workflows.experiments.report import draw_figure, write_table
-from ocp_mmaction.workflows.experiments.runs import Result, run_cell
-from ocp_mmaction.workflows.experiments.tables import TABLES, Setting
 from ocp_mmaction.workflows.trials import run_trial
+from tools.result_tables import runs
+from tools.result_tables.report import draw_figure, write_table
+from tools.result_tables.runs import Result, run_cell
+from tools.result_tables.tables import TABLES, Setting
 
 
 def test_every_cell_is_a_valid_config():

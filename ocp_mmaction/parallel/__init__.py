@@ -1,0 +1,1 @@
+"""Sharing work among cores and ranks, and showing its progress."""
