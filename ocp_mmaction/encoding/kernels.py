@@ -5,13 +5,14 @@ Shapes: n points of d values, and K components. Unsigned indices spare numba's c
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
-from numba import njit
 
+from ocp_mmaction.kernels.jit import kernel
 from ocp_mmaction.kernels.simd import Memory, Value, vectorised
 
-_kernel = njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+_kernel = partial(kernel, fastmath=True)
 
 
 @_kernel

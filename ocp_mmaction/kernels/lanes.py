@@ -3,8 +3,6 @@
 numba's own vectoriser cannot keep a sum in registers across a loop whose length is known only at run time,
 and numba has no half-precision arrays. These few operations give both. They are generic LLVM vector
 instructions, which LLVM maps to whatever the processor has. None checks a row index.
-
-numba's disk cache watches only the kernels' own file: delete `__pycache__` after editing this one.
 """
 
 from collections.abc import Callable

@@ -4,8 +4,6 @@ numba's own vectoriser gives up on gathers, sorting networks and most stencils. 
 `@vectorised` is instead run once, while its caller compiles, on stand-ins that emit LLVM vector
 instructions. So its Python loops and lists unroll and cost nothing, and it cannot branch on data. LLVM
 lowers the vectors to whatever the CPU has.
-
-numba's disk cache watches only a kernel's own file: delete `__pycache__` after editing this one.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -13,16 +11,12 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
 LANES = 16
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
-
-kernel = njit(nogil=True, cache=True, error_model="numpy")
-# Called only by kernels, which carry it into their own cache entry.
-subroutine = njit(error_model="numpy")
 
 
 def _arithmetic(on_floats: str, on_integers: str, *, reflected: bool = False) -> Callable[..., "Value"]:

@@ -13,11 +13,11 @@ Layouts, all contiguous:
     banks: (blocks * filters * (interval + 1), WIDTH): each filter's taps, then its bias.
 """
 
-import numba
 import numpy as np
 from numba.extending import register_jitable
 from numpy import ndarray
 
+from ocp_mmaction.kernels.jit import kernel
 from ocp_mmaction.kernels.lanes import (
     CACHE_LINE,
     WIDTH,
@@ -40,7 +40,6 @@ from ocp_mmaction.kernels.lanes import (
 # Fetching each lane's own window costs about as much as visiting this many positions in all lanes at once.
 POSITIONS_PER_PICK = 4
 
-kernel = numba.njit(nogil=True, cache=True, error_model="numpy")
 step = register_jitable(error_model="numpy", forceinline=True)
 
 

@@ -7,18 +7,8 @@ import math
 
 import numpy as np
 
-from ocp_mmaction.kernels.simd import (
-    LANES,
-    Memory,
-    Value,
-    deinterleave,
-    join,
-    kernel,
-    lerp,
-    subroutine,
-    vectorised,
-    where,
-)
+from ocp_mmaction.kernels.jit import kernel, subroutine
+from ocp_mmaction.kernels.simd import LANES, Memory, Value, deinterleave, join, lerp, vectorised, where
 
 _FEWEST_PAIRS = 51
 _FEWEST_INLIERS = 26

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ocp_mmaction.kernels.simd import LANES, Memory, Value, kernel, maximum, vectorised, where
+from ocp_mmaction.kernels.jit import kernel
+from ocp_mmaction.kernels.simd import LANES, Memory, Value, maximum, vectorised, where
 from ocp_mmaction.trajectories.pyramid import mirror, mirror_ends
 
 _QUALITY = 0.001  # of the strongest pixel's strength

@@ -7,6 +7,7 @@ components and then a row of y components for each row of pixels.
 
 import numpy as np
 
+from ocp_mmaction.kernels.jit import kernel, subroutine
 from ocp_mmaction.kernels.simd import (
     LANES,
     Memory,
@@ -16,11 +17,9 @@ from ocp_mmaction.kernels.simd import (
     deinterleave,
     interleave,
     join,
-    kernel,
     lerp,
     maximum,
     minimum,
-    subroutine,
     vectorised,
     where,
 )

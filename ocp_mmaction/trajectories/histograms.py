@@ -8,12 +8,12 @@ import math
 
 import numpy as np
 
+from ocp_mmaction.kernels.jit import kernel
 from ocp_mmaction.kernels.simd import (
     LANES,
     Memory,
     Value,
     interleave,
-    kernel,
     maximum,
     minimum,
     pack,

@@ -4,7 +4,8 @@ from functools import reduce
 
 import numpy as np
 
-from ocp_mmaction.kernels.simd import LANES, Memory, Value, clip, kernel, maximum, minimum, vectorised
+from ocp_mmaction.kernels.jit import kernel
+from ocp_mmaction.kernels.simd import LANES, Memory, Value, clip, maximum, minimum, vectorised
 from ocp_mmaction.trajectories.pyramid import mirror_ends, repeat_ends
 
 _RING = 6  # two output rows read six input rows

@@ -10,17 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ocp_mmaction.kernels.simd import (
-    LANES,
-    Memory,
-    Value,
-    deinterleave,
-    join,
-    kernel,
-    minimum,
-    vectorised,
-    where,
-)
+from ocp_mmaction.kernels.jit import kernel
+from ocp_mmaction.kernels.simd import LANES, Memory, Value, deinterleave, join, minimum, vectorised, where
 from ocp_mmaction.trajectories.settings import TrackSettings
 
 _GROUP = 4  # taps applied in one pass

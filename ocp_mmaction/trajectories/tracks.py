@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ocp_mmaction.kernels.simd import kernel, subroutine
+from ocp_mmaction.kernels.jit import kernel, subroutine
 from ocp_mmaction.trajectories.histograms import row_order, sums_width
 from ocp_mmaction.trajectories.pyramid import Pyramid, aligned
 from ocp_mmaction.trajectories.settings import INFO, TrackSettings

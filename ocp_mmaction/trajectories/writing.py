@@ -12,7 +12,7 @@ import numpy as np
 
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.files import atomic_path
-from ocp_mmaction.kernels.simd import kernel
+from ocp_mmaction.kernels.jit import kernel
 from ocp_mmaction.trajectories.rows import Trajectories
 from ocp_mmaction.trajectories.settings import DEFAULTS, INFO, TrackSettings
 
