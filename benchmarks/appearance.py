@@ -58,7 +58,7 @@ def compare(name: str, images: list[np.ndarray], device: str, repeats: int) -> N
     resizing, pixels = fastest(transformed, repeats)
     (theirs, expected), (own, found) = fastest(plain, repeats), fastest(ours, repeats)
     print(
-        f"{name}, {device}, {str(model.dtype).removeprefix('torch.')}: {len(images) / own:.1f} frames/s "
+        f"{name}, {device}, {model.precision}: {len(images) / own:.1f} frames/s "
         f"against {len(images) / (resizing + theirs):.1f}, {(resizing + theirs) / own:.2f}x "
         f"({theirs / own:.2f}x the network alone); least cosine {(expected * found).sum(axis=1).min():.4f}"
     )

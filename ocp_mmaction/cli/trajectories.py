@@ -55,22 +55,24 @@ def trajectories(
 ) -> None:
     """Extract improved dense trajectories, as DenseTrackStab does."""
     with starting_up():
+        from ocp_mmaction.parallel.batches import Allowance
+        from ocp_mmaction.parallel.cores import share_of_cores
         from ocp_mmaction.trajectories import TrackSettings
-        from ocp_mmaction.trajectories.jobs import Extraction, plan_jobs
+        from ocp_mmaction.trajectories.jobs import Exporter, plan_jobs
         from ocp_mmaction.trajectories.writing import stream_writer
 
         settings = TrackSettings(
             length, stride, patch, spatial_cells, temporal_cells, levels, reseed, stabilize
         )
-        extraction = Extraction(settings, start, end)
+        exporter = Exporter(settings, start, end)
         planned = plan_jobs(videos, boxes, output, draw, file_format)
-        extraction.load_kernels()
+        exporter.load_kernels()
     if output is None and len(planned) == 1:
         on_screen = sys.stdout.isatty()
         if file_format == Format.npz or (file_format == Format.bin and on_screen):
             raise InputError(f"Cannot print {file_format}. Add -o FILE.{file_format}.")
         stream = None if draw and on_screen else stream_writer(sys.stdout.buffer, file_format or "txt")
-        extraction.run(planned[0], threads, stream)
+        exporter.run(planned[0], Allowance(threads or share_of_cores()), stream)
         sys.stdout.flush()
         return
 
@@ -78,7 +80,7 @@ def trajectories(
     if len(jobs) < len(planned):
         typer.echo(f"Skipped, as already done: {len(planned) - len(jobs)} of {len(planned)}.", err=True)
     failures = 0
-    with closing(extraction.run_all(jobs, threads)) as results:
+    with closing(exporter.run_all(jobs, threads)) as results:
         for done, (job, result) in enumerate(results, start=1):
             if isinstance(result, InputError):
                 if len(planned) == 1:

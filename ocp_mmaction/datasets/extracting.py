@@ -12,9 +12,10 @@ from ocp_mmaction.datasets.loading import source_of
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.features import FeatureSettings, VideoEncoder
 from ocp_mmaction.features.appearance import AppearanceModel
-from ocp_mmaction.features.extraction import Job, extract
+from ocp_mmaction.features.extraction import ExtractionJob, extract
 from ocp_mmaction.features.motion import MotionStream
 from ocp_mmaction.features.nesting import under_prefix
+from ocp_mmaction.trajectories.boxes import find_box_file
 
 CHECKPOINT_ENCODER = "description.encoder"  # where `FeatureRecognizer` keeps it
 
@@ -72,7 +73,10 @@ class ExtractTrajectories(_VideoTransform):
 
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
         """Add the trajectories, as records of `info` and `desc` columns."""
-        [done] = extract([Job(Path(source_of(results)), trajectories=True)], self.settings)
+        assert self.settings.motion
+        path = Path(source_of(results))
+        job = ExtractionJob(path, trajectories=True, boxes=find_box_file(path, self.settings.motion.boxes))
+        [done] = extract([job], self.settings)
         if done.error:
             raise done.error
         return results | dict(

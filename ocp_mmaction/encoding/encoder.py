@@ -1,17 +1,14 @@
 """Fisher vectors of improved dense trajectories, per frame and per video."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import astuple
 from os import PathLike
 from pathlib import Path
 from typing import Self
 
-import joblib
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
-from threadpoolctl import threadpool_limits
 
 from ocp_mmaction.encoding.checks import stored_array
 from ocp_mmaction.encoding.descriptors import DESCRIPTORS, FRAME_DESCRIPTORS, Describing
@@ -26,6 +23,7 @@ from ocp_mmaction.encoding.stream import (
 )
 from ocp_mmaction.encoding.window import Reduce
 from ocp_mmaction.errors import InputError, TooFewTrajectoriesError, checked_count
+from ocp_mmaction.parallel.cores import map_on_cores
 from ocp_mmaction.trajectories import TrackSettings, Trajectories, read_trajectories
 
 Video = Trajectories | str | PathLike[str]
@@ -104,9 +102,8 @@ class TrajectoryEncoder(TransformerMixin, BaseEstimator):
             encoder = FisherEncoder(self.n_components, self.random_state, describing.coordinates)
             return encoder.fit(describing.rows(Trajectories(part, settings), name) for part in parts)
 
-        # One BLAS thread a descriptor is faster on these small products, and the same on any number of cores.
-        with threadpool_limits(1, "blas"), ThreadPoolExecutor(joblib.cpu_count()) as pool:
-            self.encoders_ = dict(zip(DESCRIPTORS, pool.map(fit_descriptor, DESCRIPTORS), strict=True))
+        # The pool's one BLAS thread a descriptor gives the same result on any number of cores.
+        self.encoders_ = dict(zip(DESCRIPTORS, map_on_cores(fit_descriptor, DESCRIPTORS), strict=True))
         self.describing_ = describing
         return self
 

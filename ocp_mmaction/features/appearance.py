@@ -18,6 +18,8 @@ from torch.overrides import TorchFunctionMode
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.features.settings import AppearanceSettings
 from ocp_mmaction.features.store import digest_arrays
+from ocp_mmaction.parallel.devices import choose_device
+from ocp_mmaction.parallel.ranks import from_all_ranks
 
 
 def _has_fast_bfloat16(device: torch.device) -> bool:
@@ -70,20 +72,35 @@ class AppearanceModel:
         settings: The network and its input.
         digest: The digest that the weights must have, if a trained model depends on them.
         device: By default a GPU where there is one.
+
+    Attributes:
+        precision: What it computes in, "float32" or "bfloat16", where the settings may say "auto".
     """
 
     def __init__(
-        self, settings: AppearanceSettings, *, digest: str | None = None, device: str | None = None
+        self,
+        settings: AppearanceSettings,
+        *,
+        digest: str | None = None,
+        device: str | torch.device | None = None,
     ) -> None:
         self.settings = settings
         self._digest = digest
-        self.device = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
-        if self.device == torch.device("cuda"):
-            # Worker threads do not inherit this rank's current device.
-            self.device = torch.device("cuda", torch.cuda.current_device())
+        self.device = choose_device(device)
         automatic = "bfloat16" if _has_fast_bfloat16(self.device) else "float32"
-        self.dtype = getattr(torch, automatic if settings.precision == "auto" else settings.precision)
+        self.precision: str = automatic if settings.precision == "auto" else settings.precision
         self.batch_size = 8 if self.device.type == "cpu" else 64
+
+    def agree_with_other_ranks(self) -> None:
+        """Compute in float32 unless every rank would use bfloat16. All ranks must call this together."""
+        if "float32" in from_all_ranks([self.precision]) and self.precision != "float32":
+            self.precision = "float32"
+            vars(self).pop("network", None)  # its weights are already rounded
+
+    @property
+    def dtype(self) -> torch.dtype:
+        """`precision`, as torch names it."""
+        return getattr(torch, self.precision)
 
     @cached_property
     def network(self) -> nn.Module:

@@ -10,12 +10,13 @@ import numpy as np
 
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.features.appearance import AppearanceModel
-from ocp_mmaction.features.extraction import Job, extract
+from ocp_mmaction.features.extraction import ExtractionJob, extract
 from ocp_mmaction.features.motion import MotionEncoder
 from ocp_mmaction.features.nesting import under_prefix, with_prefix
 from ocp_mmaction.features.settings import FeatureSettings
 from ocp_mmaction.features.store import FORMAT_VERSION
 from ocp_mmaction.files import atomic_path
+from ocp_mmaction.trajectories.boxes import find_box_file
 
 
 def manifest_to_array(**manifest: Any) -> np.ndarray:
@@ -42,7 +43,16 @@ class VideoEncoder:
     def encode(self, paths: Sequence[Path]) -> Iterator[tuple[Path, dict[str, np.ndarray] | InputError]]:
         """Yield each video's streams by name, or what is wrong with it, as videos complete."""
         encoders = (self.motion,) if self.motion else ()
-        jobs = [Job(path, appearance=self.appearance is not None, encoders=encoders) for path in paths]
+        boxes = self.settings.motion.boxes if self.settings.motion else None
+        jobs = [
+            ExtractionJob(
+                path,
+                appearance=self.appearance is not None,
+                encoders=encoders,
+                boxes=find_box_file(path, boxes),
+            )
+            for path in paths
+        ]
         for done in extract(jobs, self.settings, self.appearance):
             yield done.job.path, done.error or done.streams | (done.encoded[0] if encoders else {})
 

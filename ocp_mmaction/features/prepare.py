@@ -13,7 +13,7 @@ import numpy as np
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.features.appearance import AppearanceModel
 from ocp_mmaction.features.encoder import VideoEncoder
-from ocp_mmaction.features.extraction import Extracted, Job, box_file, extract
+from ocp_mmaction.features.extraction import Extracted, ExtractionJob, extract
 from ocp_mmaction.features.motion import MotionEncoder, unpack_trajectories
 from ocp_mmaction.features.room import estimate_bytes, require_room
 from ocp_mmaction.features.selection import LabelledVideo, choose_fit_videos
@@ -31,6 +31,7 @@ from ocp_mmaction.parallel.cores import map_on_cores
 from ocp_mmaction.parallel.progress import say, with_progress
 from ocp_mmaction.parallel.ranks import from_all_ranks, from_first_rank, own_share
 from ocp_mmaction.trajectories import Trajectories
+from ocp_mmaction.trajectories.boxes import find_box_file, refuse_shared_boxes
 from ocp_mmaction.video import probe
 
 Answer = TypeVar("Answer")
@@ -40,10 +41,10 @@ _FIT_FRAMES = 2000  # of each video. Fitting holds about half a megabyte for eac
 class _Plan(NamedTuple):
     """A job that is small enough to send between ranks: it names its encoders by their places in a list."""
 
-    job: Job
+    job: ExtractionJob
     places: list[int]
 
-    def with_encoders(self, encoders: Sequence[MotionEncoder]) -> Job:
+    def with_encoders(self, encoders: Sequence[MotionEncoder]) -> ExtractionJob:
         return replace(self.job, encoders=tuple(encoders[place] for place in self.places))
 
 
@@ -69,10 +70,12 @@ class Preparer:
         self.appearance = appearance or (
             AppearanceModel(settings.appearance) if settings.appearance else None
         )
+        if self.appearance:
+            self.appearance.agree_with_other_ranks()
         self.digests: dict[Path, str] = {}
         self.bad: dict[Path, InputError] = {}
         self._track_names: dict[Path, str] = {}
-        self._box_owners: dict[Path, Path] = {}
+        self._boxes: dict[Path, Path | None] = {}
         self._lengths: dict[Path, int] = {}
         self._has_forecast = False
 
@@ -81,13 +84,8 @@ class Preparer:
         paths = list(dict.fromkeys(paths))
         for path, names in self._ask(self._names, [path for path in paths if path not in self.digests]):
             self.digests[path], self._track_names[path] = names
-            if boxes := box_file(path, self.settings):
-                owner = self._box_owners.setdefault(boxes, path)
-                if self.digests[owner] != self.digests[path]:
-                    raise InputError(
-                        f"{boxes} would serve both {owner} and {path}. Give the videos different names, "
-                        "or put the boxes in subfolders named as the videos' folders are."
-                    )
+            self._boxes[path] = self._box_file(path)
+        refuse_shared_boxes(self._boxes, self.digests.__getitem__)
         return [path for path in paths if path not in self.bad]
 
     def forecast(self, paths: Iterable[Path], trainings: Sequence[Sequence[LabelledVideo]]) -> None:
@@ -159,9 +157,12 @@ class Preparer:
                 answers.append((path, answer))
         return answers
 
+    def _box_file(self, path: Path) -> Path | None:
+        return find_box_file(path, self.settings.motion.boxes if self.settings.motion else None)
+
     def _names(self, path: Path) -> tuple[str, str]:
         """The name of a video's appearance, and of its other entries, which depend on its boxes too."""
-        digest, boxes = digest_file(path), box_file(path, self.settings)
+        digest, boxes = digest_file(path), self._box_file(path)
         return digest, digest_values(digest, digest_file(boxes)) if boxes else digest
 
     def _measure(self, paths: Sequence[Path]) -> list[Path]:
@@ -270,9 +271,14 @@ class Preparer:
         wants_tracks = bool(missing) or (keep_trajectories and not encoders)
         if wants_tracks and has("trajectories", "times"):
             tracked = (self._entry("trajectories", path), self._entry("times", path))
-            return _Plan(Job(path, appearance, tracked=tracked), missing) if appearance or missing else None
+            return (
+                _Plan(ExtractionJob(path, appearance, tracked=tracked), missing)
+                if appearance or missing
+                else None
+            )
         if appearance or wants_tracks:
-            return _Plan(Job(path, appearance, wants_tracks and keep_trajectories), missing)
+            job = ExtractionJob(path, appearance, wants_tracks and keep_trajectories, boxes=self._boxes[path])
+            return _Plan(job, missing)
         return None
 
     def _bytes(self, path: Path, appearance: bool, encoders: int, trajectories: bool) -> int:

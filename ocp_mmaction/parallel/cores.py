@@ -1,4 +1,7 @@
-"""Running one piece of work on each core. The heavy steps release the GIL, so threads are enough."""
+"""Running one piece of work on each core. The heavy steps release the GIL, so threads are enough.
+
+`ocp trajectories` uses this, and would take several times as long to start if it imported torch.
+"""
 
 import os
 from collections import deque
@@ -9,7 +12,6 @@ from typing import TypeVar
 
 import cv2
 import joblib
-import torch
 from threadpoolctl import threadpool_limits
 
 Item = TypeVar("Item")
@@ -25,20 +27,16 @@ def share_of_cores() -> int:
 
 
 @contextmanager
-def worker_pool(jobs: int) -> Iterator[tuple[ThreadPoolExecutor, int]]:
+def worker_pool(jobs: int, cores: int) -> Iterator[tuple[ThreadPoolExecutor, int]]:
     """Yield a pool for so many jobs, and the threads that each may use without crowding the others."""
-    cores = share_of_cores()
     workers = max(1, min(jobs, cores))
-    threads = cores // workers
-    torch_threads, opencv_threads = torch.get_num_threads(), cv2.getNumThreads()
-    pool = ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(threads,))
+    pool, opencv_threads = ThreadPoolExecutor(workers), cv2.getNumThreads()
     cv2.setNumThreads(1)
     try:
         with threadpool_limits(1, user_api="blas"):
-            yield pool, threads
+            yield pool, cores // workers
     finally:
         pool.shutdown(cancel_futures=True)
-        torch.set_num_threads(torch_threads)
         cv2.setNumThreads(opencv_threads)
 
 
@@ -47,11 +45,11 @@ def map_on_cores(function: Callable[[Item], Result], items: Sequence[Item]) -> I
     if not items:  # setting up a pool scans every loaded library
         return
     running: deque[Future[Result]] = deque()
-    with worker_pool(len(items)) as (pool, _):
-        ahead = 4 * share_of_cores()
+    cores = share_of_cores()
+    with worker_pool(len(items), cores) as (pool, _):
         for item in items:
             running.append(pool.submit(function, item))
-            if len(running) > ahead:
+            if len(running) > 4 * cores:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()

@@ -1,6 +1,8 @@
-"""Reading DenseTrackStab's files of boxes around people (.bb)."""
+"""Boxes around people, in DenseTrackStab's files (.bb): finding a video's file, reading and scaling it."""
 
+import os
 import re
+from collections.abc import Callable, Hashable, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +11,58 @@ from ocp_mmaction.errors import InputError
 
 _LAYOUT = "Each line is a frame number, then `x1 y1 x2 y2 score` for each person, with blanks between."
 _STARTS_WITH_NUMBER = re.compile(r"[\s\"',;]*[-+.]?\d")
+
+
+def find_box_file(video: Path, place: str | Path | None) -> Path | None:
+    """A video's box file, given the file itself, a folder of such files, or None for no boxes.
+
+    In a folder, the file that repeats most of the video's path wins: `data/wave/a.avi` takes
+    `data/wave/a.bb`, else `wave/a.bb`, else `a.bb`. If none exists, reading the last will say so.
+    """
+    if not place:
+        return None
+    if not Path(place).is_dir():
+        return Path(place)
+    video = Path(os.path.abspath(video))  # noqa: PTH100  # a link counts under its own name
+    folders = video.parent.parts[1:]
+    names = [video.name, video.stem] if video.is_dir() else [video.stem]
+    candidates = [
+        Path(place, *folders[first:], f"{name}.bb") for first in range(len(folders) + 1) for name in names
+    ]
+    return next((path for path in candidates if path.is_file()), Path(place, f"{names[0]}.bb"))
+
+
+def refuse_shared_boxes(
+    box_files: Mapping[Path, Path | None], identity: Callable[[Path], Hashable] = Path.resolve
+) -> None:
+    """Check, given each video's box file, that none serves two videos whose `identity` differs."""
+    owners: dict[Path, Path] = {}
+    for video, boxes in box_files.items():
+        if (
+            boxes
+            and boxes.is_file()
+            and identity(owner := owners.setdefault(boxes, video)) != identity(video)
+        ):
+            raise InputError(
+                f"{boxes} would serve both {owner} and {video}. Give each video a box file of its own name, "
+                "or put the boxes in subfolders named as the videos' folders are."
+            )
+
+
+class BoxFile:
+    """A video's boxes, which count in the frames and the pixels of the source."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._frames = path, read_boxes(path)
+
+    def scaled(self, index: int, scale: tuple[float, float]) -> np.ndarray:
+        """The boxes of the `Frame` that has this `index` and `scale`, in the pixels of its image."""
+        if index >= len(self._frames):
+            raise InputError(
+                f"{self._path} ends before frame {index}: it lists {len(self._frames)} frames. "
+                "Give every frame of the video a line, even if it has no boxes."
+            )
+        return self._frames[index] * np.tile(scale, 2)
 
 
 def read_boxes(path: str | Path) -> list[np.ndarray]:

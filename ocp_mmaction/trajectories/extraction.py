@@ -1,16 +1,16 @@
 """From a video file to trajectories, at the video's own size and frame rate."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
-from threading import Event
 
-import joblib
 import numpy as np
 
 from ocp_mmaction.errors import InputError
-from ocp_mmaction.trajectories.boxes import read_boxes
+from ocp_mmaction.parallel.batches import Allowance
+from ocp_mmaction.parallel.cores import share_of_cores
+from ocp_mmaction.trajectories.boxes import BoxFile, find_box_file
 from ocp_mmaction.trajectories.rows import Trajectories
 from ocp_mmaction.trajectories.settings import DEFAULTS, TrackSettings
 from ocp_mmaction.trajectories.tracking import track
@@ -38,9 +38,8 @@ def extract_trajectories(
         boxes: A file of boxes around people, with a line for each frame of the whole video.
         threads: By default, one for each core. The rows do not depend on it.
     """
-    return Clip(Path(path), start, end).track(
-        settings, boxes, joblib.cpu_count() if threads is None else threads
-    )
+    allowance = Allowance(share_of_cores() if threads is None else threads)
+    return FrameRange(Path(path), start, end, allowance).track(settings, find_box_file(Path(path), boxes))
 
 
 def check_range(start: int, end: int | None) -> None:
@@ -48,16 +47,16 @@ def check_range(start: int, end: int | None) -> None:
         raise InputError(f"Cannot track from frame {start} to {end}. Frames count up from 0.")
 
 
-class Clip:
+class FrameRange:
     """A stretch of a video.
 
     It is decoded once beforehand: `t_pos` needs the number of frames, which headers misstate, and damage
-    is then refused before any row is out. Setting `cancelled` makes any reading of it raise.
+    is then refused before any row is out.
     """
 
-    def __init__(self, path: Path, start: int, end: int | None, cancelled: Event | None = None) -> None:
+    def __init__(self, path: Path, start: int, end: int | None, allowance: Allowance) -> None:
         check_range(start, end)
-        self.path, self.start, self.end, self._cancelled = path, start, end, cancelled or Event()
+        self.path, self.start, self.end, self._allowance = path, start, end, allowance
         last = None
         for last in self._frames():  # noqa: B007
             pass
@@ -69,28 +68,19 @@ class Clip:
     def images(self) -> Iterator[np.ndarray]:
         return (frame.image for frame in self._frames())
 
-    def track(
-        self, settings: TrackSettings, boxes: str | Path | None, threads: int
-    ) -> Iterator[Trajectories]:
+    def track(self, settings: TrackSettings, box_file: Path | None) -> Iterator[Trajectories]:
+        boxes = None
+        if box_file:
+            source = BoxFile(box_file)
+            boxes = [source.scaled(index, self._scale) for index in range(self._last + 1)]
         # As in DenseTrackStab, a given end sets the duration even if the video is shorter.
         count = (self._last if self.end is None else self.end) - self.start + 1
-        found = None if boxes is None else self._read_boxes(boxes)
+        threads = self._allowance.threads
         return track(
-            self.images(), settings, boxes=found, threads=threads, first_frame=self.start, frame_count=count
+            self.images(), settings, boxes=boxes, threads=threads, first_frame=self.start, frame_count=count
         )
 
-    def _read_boxes(self, path: str | Path) -> Sequence[np.ndarray]:
-        boxes = read_boxes(path)
-        if len(boxes) <= self._last:
-            raise InputError(
-                f"{path} lists {len(boxes)} frames, but {self.path} has at least {self._last + 1}. "
-                "Give every frame a line, even if it has no boxes."
-            )
-        return [frame * np.tile(self._scale, 2) for frame in boxes]
-
     def _frames(self) -> Iterator[Frame]:
+        stop = None if self.end is None else self.end + 1
         with closing(read_frames(self.path, _UNCHANGED)) as frames:
-            for frame in islice(frames, self.start, None if self.end is None else self.end + 1):
-                if self._cancelled.is_set():
-                    raise KeyboardInterrupt
-                yield frame
+            yield from islice(self._allowance.until_stopped(frames), self.start, stop)

@@ -2,18 +2,17 @@
 
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from threading import Event
 
-import joblib
 import numpy as np
 
 from ocp_mmaction.errors import InputError
+from ocp_mmaction.parallel.batches import Allowance, run_batch
+from ocp_mmaction.trajectories.boxes import find_box_file, refuse_shared_boxes
 from ocp_mmaction.trajectories.drawing import draw_trajectories
-from ocp_mmaction.trajectories.extraction import Clip, check_range
+from ocp_mmaction.trajectories.extraction import FrameRange, check_range
 from ocp_mmaction.trajectories.rows import Trajectories
 from ocp_mmaction.trajectories.settings import TrackSettings
 from ocp_mmaction.trajectories.tracking import track
@@ -22,10 +21,10 @@ from ocp_mmaction.video import VIDEO_SUFFIXES, find_videos, is_frame_folder, wri
 
 
 @dataclass(frozen=True)
-class Job:
+class ExportJob:
     """One video, its boxes, and the files to make from it."""
 
-    video: Path
+    path: Path
     boxes: Path | None
     output: Path | None
     drawing: Path | None
@@ -36,7 +35,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Extraction:
+class Exporter:
     """What is the same for every video."""
 
     settings: TrackSettings
@@ -51,12 +50,10 @@ class Extraction:
         side = self.settings.patch
         deque(track(np.zeros((2, side, side, 3), np.uint8), self.settings), maxlen=0)
 
-    def run(
-        self, job: Job, threads: int | None, stream: Writer | None = None, cancelled: Event | None = None
-    ) -> int:
+    def run(self, job: ExportJob, allowance: Allowance, stream: Writer | None = None) -> int:
         """Make a job's files and count its trajectories. If it has no output, `stream` gets them."""
-        clip = Clip(job.video, self.start, self.end, cancelled)
-        chunks = clip.track(self.settings, job.boxes, threads or joblib.cpu_count())
+        frames = FrameRange(job.path, self.start, self.end, allowance)
+        chunks = frames.track(self.settings, job.boxes)
         count = 0
         with file_writer(job.output, self.settings) if job.output else nullcontext(stream) as write:
 
@@ -69,36 +66,23 @@ class Extraction:
                     yield chunk
 
             if job.drawing:
-                _save_drawing(job.drawing, clip, written())
+                _save_drawing(job.drawing, frames, written())
             else:
                 deque(written(), maxlen=0)
         return count
 
-    def run_all(self, jobs: Sequence[Job], threads: int | None) -> Generator[tuple[Job, int | InputError]]:
+    def run_all(
+        self, jobs: Sequence[ExportJob], cores: int | None
+    ) -> Generator[tuple[ExportJob, int | InputError], None, None]:
         """Yield each job as it ends, with its count or its error. One bad video does not stop the others."""
-        threads = threads or joblib.cpu_count()
-        workers = max(1, min(threads, len(jobs)))
-        cancelled = Event()
-        executor = ThreadPoolExecutor(workers)
-        try:
-            # The largest go first, so that none is left running alone at the end.
-            ordered = sorted(jobs, key=lambda job: -job.video.stat().st_size if job.video.exists() else 0)
-            futures = {
-                executor.submit(self.run, job, threads // workers, None, cancelled): job for job in ordered
-            }
-            for future in as_completed(futures):
-                try:
-                    yield futures[future], future.result()
-                except InputError as error:
-                    yield futures[future], error
-        finally:
-            cancelled.set()
-            executor.shutdown(cancel_futures=True)
+        # The largest go first, so that none is left running alone at the end.
+        ordered = sorted(jobs, key=lambda job: -job.path.stat().st_size if job.path.exists() else 0)
+        return run_batch(self.run, ordered, cores)
 
 
-def _save_drawing(path: Path, clip: Clip, chunks: Iterator[Trajectories]) -> None:
+def _save_drawing(path: Path, frames: FrameRange, chunks: Iterator[Trajectories]) -> None:
     try:
-        write_video(path, draw_trajectories(clip.images(), chunks, clip.start), clip.fps)
+        write_video(path, draw_trajectories(frames.images(), chunks, frames.start), frames.fps)
     except BrokenPipeError:  # from the rows' stream, not from this file
         raise
     except OSError as error:
@@ -111,7 +95,7 @@ def plan_jobs(
     output: Path | None,
     drawing: Path | None,
     format_name: str | None,
-) -> list[Job]:
+) -> list[ExportJob]:
     """Pair each video with its files. `boxes`, `output` and `drawing` are folders or, for one video, files.
 
     In a folder, a video's files take its name and its place below the folder in which it was found.
@@ -131,9 +115,9 @@ def plan_jobs(
         return target / f"{name}{suffix}"
 
     jobs = [
-        Job(
+        ExportJob(
             video,
-            _boxes_for(boxes, name),
+            find_box_file(video, boxes),
             place(output, name, f".{format_name or 'txt'}"),
             place(drawing, name, ".mp4"),
         )
@@ -145,6 +129,7 @@ def plan_jobs(
                 f"{job.output} does not end in .{format_name}. Rename it, or leave the format out."
             )
     _refuse_clashes(jobs)
+    refuse_shared_boxes({job.path: job.boxes for job in jobs})
     return jobs
 
 
@@ -167,15 +152,8 @@ def _looks_like_file(path: Path) -> bool:
     return path.suffix.lower() in VIDEO_SUFFIXES or path.suffix.lower()[1:] in FORMATS
 
 
-def _boxes_for(boxes: Path | None, name: Path) -> Path | None:
-    if boxes is None or not boxes.is_dir():
-        return boxes
-    nested, flat = boxes / f"{name}.bb", boxes / f"{name.name}.bb"
-    return flat if flat.exists() and not nested.exists() else nested
-
-
-def _refuse_clashes(jobs: Sequence[Job]) -> None:
-    inputs = {path.resolve() for job in jobs for path in (job.video, job.boxes) if path}
+def _refuse_clashes(jobs: Sequence[ExportJob]) -> None:
+    inputs = {path.resolve() for job in jobs for path in (job.path, job.boxes) if path}
     makers: dict[Path, Path] = {}
     for job in jobs:
         for target in job.targets:
@@ -183,7 +161,7 @@ def _refuse_clashes(jobs: Sequence[Job]) -> None:
                 raise InputError(f"Writing {target} would replace an input. Choose another name.")
             if target.resolve() in makers:
                 raise InputError(
-                    f"{makers[target.resolve()]} and {job.video} would both be saved as {target}. "
+                    f"{makers[target.resolve()]} and {job.path} would both be saved as {target}. "
                     "Rename one, or extract them separately."
                 )
-            makers[target.resolve()] = job.video
+            makers[target.resolve()] = job.path

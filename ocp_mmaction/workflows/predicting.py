@@ -11,6 +11,7 @@ import torch
 
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.models import FeatureRecognizer, OrderAwareConvHead
+from ocp_mmaction.parallel.devices import choose_device
 from ocp_mmaction.workflows.clips import ClipFeatures, find_clips, read_clips
 from ocp_mmaction.workflows.explaining import Explanation, explain
 from ocp_mmaction.workflows.timeline import Timeline, slide
@@ -101,7 +102,7 @@ def _load(checkpoint: Path, weights: Path | None) -> FeatureRecognizer:
     network = encoder.settings.appearance if encoder else None
     if not weights and network and network.weights and not Path(network.weights).is_file():
         model.use_weights(None)  # a file of the training machine; the hub's are checked against its digest
-    return model.to("cuda" if torch.cuda.is_available() else "cpu")
+    return model.to(choose_device())
 
 
 @torch.no_grad()

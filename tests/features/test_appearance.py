@@ -5,7 +5,7 @@ import torch
 from torch.nn import functional as F
 
 from ocp_mmaction.errors import InputError
-from ocp_mmaction.features import AppearanceSettings
+from ocp_mmaction.features import AppearanceSettings, appearance
 from ocp_mmaction.features.appearance import AppearanceModel, FrameBatcher
 
 IMAGES = list(np.random.default_rng(0).integers(0, 256, (11, 64, 64, 3), np.uint8))
@@ -57,3 +57,18 @@ def test_other_weights_than_a_model_was_trained_with_are_refused(small_cnn):
 def test_a_wrong_model_or_weights_file_is_named(small_cnn, change, message):
     with pytest.raises(InputError, match=message):
         run(AppearanceModel(AppearanceSettings(**small_cnn | change)), IMAGES)
+
+
+@pytest.mark.parametrize(
+    ("is_fast", "others", "expected"),
+    [(True, "bfloat16", "bfloat16"), (True, "float32", "float32"), (False, "bfloat16", "float32")],
+)
+def test_auto_is_bfloat16_only_where_every_rank_has_it(small_cnn, monkeypatch, is_fast, others, expected):
+    monkeypatch.setattr(appearance, "_has_fast_bfloat16", lambda device: is_fast)
+    monkeypatch.setattr(appearance, "from_all_ranks", lambda own: [others, *own])
+    model = AppearanceModel(AppearanceSettings(**small_cnn))
+    run(model, IMAGES[:1])
+    model.agree_with_other_ranks()
+    assert model.precision == expected
+    fixed = AppearanceModel(AppearanceSettings(**small_cnn, precision=expected))
+    np.testing.assert_array_equal(run(model, IMAGES[:1]), run(fixed, IMAGES[:1]))

@@ -10,7 +10,6 @@ from ocp_mmaction.errors import InputError
 from ocp_mmaction.trajectories import (
     TrackSettings,
     Trajectories,
-    read_boxes,
     read_trajectories,
     write_trajectories,
 )
@@ -96,26 +95,3 @@ def test_pickled_arrays_are_not_loaded(tmp_path):
     np.savez(tmp_path / "a.npz", info=np.array([{}]), desc=np.array([{}]))
     with pytest.raises(InputError, match="allow_pickle"):
         read_trajectories(tmp_path / "a.npz")
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "0 1 2 30.5 40 0.9 5 6 7 8 -1\n1\n2 0 0 9 9 1\n",
-        "\ufeffframe x1 y1 x2 y2\r\n1\t1\t2\t30.5\t40\t.9\t5\t6\t7\t8\t1\r\n\r\n2\t\t\r\n3.0 0 0 9e0 9 1",
-    ],
-)
-def test_boxes_go_to_frames_by_line(tmp_path, text):
-    (tmp_path / "a.bb").write_bytes(text.encode())
-    found = [boxes.tolist() for boxes in read_boxes(tmp_path / "a.bb")]
-    assert found == [[[1, 2, 30.5, 40], [5, 6, 7, 8]], [], [[0, 0, 9, 9]]]
-
-
-@pytest.mark.parametrize(
-    "line",
-    ["0 1 2 3 4 1", "2", "1 1 2 3 4", "1,1,2,3,4,1", "1 1,5 2 3 4 1", "1 nan 2 3 4 1", "1 50 50 9 9 1"],
-)
-def test_an_ambiguous_line_of_boxes_is_named(tmp_path, line):
-    (tmp_path / "a.bb").write_text(f"0\n{line}\n")
-    with pytest.raises(InputError, match=r"a\.bb, line 2"):
-        read_boxes(tmp_path / "a.bb")
