@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from ocp_mmaction.datasets.annotations import LabelledSet, read_set, read_split, read_train_test
-from ocp_mmaction.datasets.folds import split_fold
+from ocp_mmaction.datasets.splits import split_fold
 from ocp_mmaction.errors import InputError, checked_count
 from ocp_mmaction.features import FeatureSettings
 from ocp_mmaction.features.settings import build_settings

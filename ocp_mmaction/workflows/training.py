@@ -13,13 +13,13 @@ from mmengine.config import Config
 
 from ocp_mmaction.datasets.annotations import LabelledSet, write_list
 from ocp_mmaction.datasets.feature_files import is_feature_file
+from ocp_mmaction.datasets.splits import hold_out
 from ocp_mmaction.engine.data_block import DataBlock
 from ocp_mmaction.engine.screening import ClipPreparer
 from ocp_mmaction.engine.work_dir import save_config
 from ocp_mmaction.errors import InputError, TooFewTrajectoriesError
 from ocp_mmaction.parallel.progress import say
 from ocp_mmaction.workflows import recipes
-from ocp_mmaction.workflows.holdout import hold_out
 from ocp_mmaction.workflows.plots import draw_confusion
 from ocp_mmaction.workflows.results import confusion, metrics_of, write_predictions
 from ocp_mmaction.workflows.trials import Trial, run_trial

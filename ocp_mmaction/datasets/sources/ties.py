@@ -1,0 +1,24 @@
+"""Ties between clips, and the sources that they make.
+
+Ties are an integer array of shape (pairs, 2), whose rows each hold the positions of two clips.
+"""
+
+from collections.abc import Hashable, Iterable
+
+import numpy as np
+from scipy.sparse import coo_matrix
+from scipy.sparse.csgraph import connected_components
+
+
+def ties_by_key(keys: Iterable[Hashable | None]) -> np.ndarray:
+    """Tie each clip to the first with the same key. None ties nothing."""
+    first: dict[Hashable, int] = {}
+    pairs = [(first.setdefault(key, row), row) for row, key in enumerate(keys) if key is not None]
+    return np.array([pair for pair in pairs if pair[0] != pair[1]], int).reshape(-1, 2)
+
+
+def source_numbers(count: int, *ties: np.ndarray) -> np.ndarray:
+    """For each of `count` clips a number from 0, shared by those that a chain of ties connects."""
+    pairs = np.concatenate(ties)
+    graph = coo_matrix((np.ones(len(pairs), bool), (pairs[:, 0], pairs[:, 1])), shape=(count, count))
+    return connected_components(graph, directed=False)[1]
