@@ -1,6 +1,13 @@
 """Decoding videos and folders of frames, upright, at a working size and frame rate."""
 
-from ocp_mmaction.video.listing import VIDEO_SUFFIXES, find_videos, is_frame_folder, visible_entries
+from ocp_mmaction.video.listing import (
+    VIDEO_SUFFIXES,
+    find_videos,
+    is_frame_folder,
+    is_video,
+    left_out,
+    visible_entries,
+)
 from ocp_mmaction.video.reading import Frame, probe, read_frames
 from ocp_mmaction.video.settings import VideoSettings
 from ocp_mmaction.video.writing import write_video
@@ -11,6 +18,8 @@ __all__ = [
     "VideoSettings",
     "find_videos",
     "is_frame_folder",
+    "is_video",
+    "left_out",
     "probe",
     "read_frames",
     "visible_entries",

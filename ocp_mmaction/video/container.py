@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from math import inf
 from pathlib import Path
 from typing import BinaryIO, Literal
@@ -17,7 +18,13 @@ from ocp_mmaction.errors import InputError
 REMEDY = "Copy or export it again, or leave it out."
 
 # Without playlists (hls, concat, dash), which would open the files and addresses they name.
-_FORMATS = "asf,avi,dv,flv,gif,h264,hevc,m4v,matroska,mov,mpeg,mpegts,mpegvideo,mxf,ogg,rm,yuv4mpegpipe"
+# Nor those that would make a video of text (tty) or of a still image; jpeg_pipe is how large MJPEG shows.
+_FORMATS = (
+    "apng,asf,av1,avi,avs2,avs3,cavsvideo,cine,dhav,dirac,dnxhd,dv,flv,gif,gxf,h261,h263,h264,hevc,ifv,ivf,"
+    "jpeg_pipe,live_flv,m4v,matroska,mjpeg,mov,mpeg,mpegts,mpegvideo,mpjpeg,mxf,mxg,nsv,nut,nuv,obu,ogg,rm,ser,"
+    "swf,vc1,vvc,wtv,yuv4mpegpipe"
+)
+_FEWEST_FRAMES = 3  # a photograph may come with a second picture: a depth map, or the other eye's
 _DECLARE_LENGTH = {"asf", "avi", "flv", "matroska", "mov"}
 _LONGEST_OGG_PAGE = 65_307  # bytes
 _EBML, _SEGMENT, _CLUSTER = b"\x1a\x45\xdf\xa3", b"\x18\x53\x80\x67", b"\x1f\x43\xb6\x75"
@@ -38,6 +45,16 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
         raise InputError(f"{path} cannot be read: {error.strerror}. {REMEDY}") from error
     except av.FFmpegError as error:
         raise InputError(f"{path} is damaged or is not a video ({error.strerror}). {REMEDY}") from error
+
+
+def plays(path: Path) -> bool:
+    """Whether FFmpeg finds moving pictures in the file, whatever its name."""
+    try:
+        with open_video(path) as (container, stream):
+            packets = (packet for packet in container.demux(stream) if packet.size)
+            return stream.width > 0 and len(list(islice(packets, _FEWEST_FRAMES))) == _FEWEST_FRAMES
+    except InputError:
+        return False
 
 
 def _main_stream(path: Path, container: InputContainer) -> av.VideoStream:

@@ -3,11 +3,10 @@
 import logging
 from pathlib import Path
 
-from ocp_mmaction.datasets.feature_files import is_feature_file
+from ocp_mmaction.datasets.feature_files import find_clips, is_feature_file
 from ocp_mmaction.errors import InputError
-from ocp_mmaction.video import find_videos, visible_entries
+from ocp_mmaction.video import visible_entries
 
-from .locating import has_clip_suffix
 from .records import Entry
 
 _NOT_CLASSES = {"train", "training", "val", "valid", "validation", "test", "testing", "videos", "rawframes"}
@@ -18,12 +17,12 @@ logger = logging.getLogger(__name__)
 
 def read_folder(source: Path) -> list[Entry]:
     """An entry for every clip, at any depth, in each of the folders in `source`."""
-    found = {}
-    for path in visible_entries(source.absolute()):
-        if path.is_dir():
-            found[path] = [clip for clip in find_videos(path, also=is_feature_file) if clip != path]
-        elif has_clip_suffix(path.name):
-            raise InputError(f"{path} is in no class's folder. {_LAYOUT} Or give an annotation list.")
+    source = source.absolute()
+    found: dict[Path, list[Path]] = {path: [] for path in visible_entries(source) if path.is_dir()}
+    for clip in find_clips(source, depth=2):
+        if clip.parent == source:
+            raise InputError(f"{clip} is in no class's folder. {_LAYOUT} Or give an annotation list.")
+        found[source / clip.relative_to(source).parts[0]].append(clip)
     classes = {folder: clips for folder, clips in found.items() if clips}
     if not classes:
         raise InputError(f"{source} holds no clips. {_LAYOUT}")

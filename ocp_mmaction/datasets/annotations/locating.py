@@ -58,14 +58,14 @@ class Locator:
         for spelling in dict.fromkeys([text, text.replace("\\", "/")]):
             path = self.root / spelling
             # os.path answers False where Path raises, as on a title too long to be a name.
-            if os.path.isfile(path) or (os.path.isdir(path) and is_frame_folder(path)):  # noqa: PTH112, PTH113
+            if os.path.isfile(path) or (os.path.isdir(path) and _is_clip_folder(path)):  # noqa: PTH112, PTH113
                 return [path]
 
         name = folded(path.name)
         stem = name.rpartition(".")[0] if name.endswith(tuple(VIDEO_SUFFIXES)) else name
         beside, flat = self._index(self._folder(path.parent)), self._index(self.root)
         return (
-            [match for match in beside.get(("name", name), []) if match.is_file() or is_frame_folder(match)]
+            [match for match in beside.get(("name", name), []) if match.is_file() or _is_clip_folder(match)]
             or beside.get(("features", name))
             or beside.get(("features", stem))
             or beside.get(("video", name))
@@ -78,6 +78,10 @@ class Locator:
             return path
         matches = self._index(self._folder(path.parent)).get(("name", folded(path.name)), [])
         return matches[0] if len(matches) == 1 else path
+
+
+def _is_clip_folder(path: Path) -> bool:
+    return is_frame_folder(path) or is_feature_file(path)
 
 
 def _index_folder(folder: Path) -> dict[tuple[str, str], list[Path]]:

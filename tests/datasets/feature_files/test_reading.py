@@ -78,7 +78,7 @@ def test_half_precision_is_mapped_and_the_file_cannot_be_changed_through_it(save
         ("a.npy", np.zeros((5, 4)), r"\(5, 4\), but \(time, 3\)"),
         ("a.npy", VALUES.T, "transposed"),
         ("a.pkl", torch.zeros(3, 3), "either axis"),
-        ("a.npy", np.zeros((5, 10, 3)), "crops"),
+        ("a.npy", np.zeros((5, 10, 8)), "crops"),
         ("a.npy", VALUES.astype(complex), "not real numbers"),
         ("a.npy", np.array([{}, {}]), "not a readable"),
         ("a.npz", {"rgb": VALUES, "flow": VALUES}, "'rgb', 'flow'"),

@@ -1,0 +1,8 @@
+"""Frame features and keypoints that other tools wrote, as (time, channels)."""
+
+from .finding import find_clips, is_feature_file
+from .formats import FEATURE_SUFFIXES
+from .reading import describe, read_features
+from .width import common_width
+
+__all__ = ["FEATURE_SUFFIXES", "common_width", "describe", "find_clips", "is_feature_file", "read_features"]

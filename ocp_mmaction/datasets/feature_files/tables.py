@@ -1,0 +1,245 @@
+"""A text table with a row for each step: which rows are its header, and which columns are channels."""
+
+import csv
+import io
+import re
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import charset_normalizer
+import numpy as np
+
+from ocp_mmaction.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_HEAD_ROWS = 60  # enough for titles, a header and some values
+_NUMBER = re.compile(r"[-+\u2212]?((\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
+_DATE_OR_TIME = re.compile(r"\d+[-/.]\d+[-/.]\d+.*|\d+:\d\d.*")
+_IMAGE = re.compile(r".+\.(jpe?g|png|bmp|tiff?)", re.IGNORECASE)
+# Both match a header in lower case, without spaces or punctuation. DeepLabCut's index is under "coords".
+_CLOCK = re.compile(
+    r"(frames?|steps?|samples?|rows?|index|idx|unnamed\d*|coords|t|(elapsed|date|unix)?time(stamps?|steps?)?|date"
+    r"|seconds?|secs?|ms|millis(econds)?)(id|idx|index|no|nr|num|number|count|s|secs?|seconds|[mun]s|elapsed)?"
+)
+# As a channel, a label would give the answer away.
+_ABOUT_THE_CLIP = re.compile(
+    r"(label|class|category|action|activity|gesture|behaviou?r|target|tag|subject|participant|person|user|group"
+    r"|session|trial|split|fold|video|clip|file|path|id|start|end|stop|duration|fps)"
+    r"(s|es|id|idx|index|name|no|number|time|frame)?"
+)
+
+
+class Table(NamedTuple):
+    """(time, channels) values, the channels' headers if they have any, and what was left out."""
+
+    values: np.ndarray
+    names: tuple[str, ...]
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """What the first rows show. Columns count from 0."""
+
+    separator: str
+    lines_above: int
+    names: list[str]  # "" where a column has none
+    channels: list[int]
+    clocks: list[int]
+    lists_other_things: bool  # a column of changing text, such as the clips of an annotation list
+
+    def title(self, column: int) -> str:
+        return repr(self.names[column]) if self.names[column] else str(column + 1)
+
+
+def holds_features(path: Path) -> bool:
+    """Whether the table's rows are steps of one clip, rather than a list of clips, events or notes."""
+    try:
+        layout = _layout(_text(path))
+    except (OSError, ValueError, csv.Error):
+        return False
+    return bool(layout.channels) and not layout.lists_other_things
+
+
+def read_table(path: Path) -> Table:
+    """The columns that are channels."""
+    import pandas as pd
+
+    text = _text(path)
+    layout = _layout(text)
+    if layout.lists_other_things or not layout.channels:
+        raise ValueError("it is a list, not a table of numbers with a row for each step")
+    cells = pd.read_csv(
+        io.StringIO(text),
+        sep=layout.separator,
+        names=range(len(layout.names) + 1),  # one to spare, for a separator at the end of a row
+        skiprows=layout.lines_above,
+        skipinitialspace=True,
+        skip_blank_lines=False,
+        keep_default_na=False,
+        na_values=[""],
+        low_memory=False,
+    ).dropna(how="all")
+    cells.index += layout.lines_above + 1  # line numbers
+    if len(longer := cells.index[cells[len(layout.names)].notna()]):
+        raise InputError(f"{path}, line {longer[0]}: it has more cells than the rows above. Mend that row.")
+    _check_order(path, cells, layout)
+    values, channels = _numbers(path, cells[layout.channels], layout), layout.channels
+    if channels[0] == 0 and not layout.names[0] and _first_column_counts(values):
+        values, channels = values[:, 1:], channels[1:]
+
+    notes = [f"values from line {cells.index[0]}"]
+    if dropped := sorted(set(range(len(layout.names))) - set(channels)):
+        notes.append(f"columns left out: {', '.join(map(layout.title, dropped))}")
+    names = tuple(layout.names[column] for column in channels)
+    return Table(values, names if any(names) else (), tuple(notes))
+
+
+def _text(path: Path) -> str:
+    match = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    if match is None:
+        raise ValueError("it is not text")
+    return io.StringIO(str(match), newline=None).read()
+
+
+def _layout(text: str) -> _Layout:
+    lines = list(islice(io.StringIO(text), _HEAD_ROWS))
+    separator = _separator(lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    rows = {line: cells for line, cells in enumerate(map(_trimmed, reader), 1) if cells}
+    start = _first_line_of_values(rows)
+    body = [row for line, row in rows.items() if line >= start]
+    above = [row for line, row in rows.items() if line < start]
+    names = _names(above, max(map(len, body)))
+
+    channels, clocks, lists_other_things = [], [], False
+    for column, name in enumerate(names):
+        cells = {row[column] for row in body if column < len(row)} - {""}
+        key = re.sub(r"[\W_]", "", name.casefold())
+        if _CLOCK.fullmatch(key):
+            clocks.append(column)
+        elif any(map(_NUMBER.fullmatch, cells)) and not all(map(_DATE_OR_TIME.fullmatch, cells)):
+            if not _ABOUT_THE_CLIP.fullmatch(key):
+                channels.append(column)
+        elif name and not cells and not _ABOUT_THE_CLIP.fullmatch(key):  # to be refused for its gaps
+            channels.append(column)
+        elif len(cells) > 1 and not all(_DATE_OR_TIME.fullmatch(c) or _IMAGE.fullmatch(c) for c in cells):
+            lists_other_things = lists_other_things or len(cells) > len(body) / 2
+    return _Layout(separator, start - 1, names, channels, clocks, lists_other_things)
+
+
+def _separator(lines: list[str]) -> str:
+    """That of the row with the most digits, since a title or header may have other punctuation."""
+    sniffer = csv.Sniffer()
+    sniffer.preferred = ["\t", ";", ",", "|", " "]  # a comma beside the first two is a decimal mark
+    row = max(lines, key=lambda line: len(re.findall(r"\d+", line)), default="")
+    # The space stands in where there is one column.
+    return sniffer.sniff(row.replace('"', "").rstrip("\n") + " ", "".join(sniffer.preferred)).delimiter
+
+
+def _trimmed(row: list[str]) -> list[str]:
+    cells = [cell.strip() for cell in row]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def _first_line_of_values(rows: dict[int, list[str]]) -> int:
+    """The first with over half as many numbers as a usual row, so that a slip does not make it a header."""
+    numbers = {line: list(filter(_NUMBER.fullmatch, row)) for line, row in rows.items()}
+    counts = [len(found) for found in numbers.values() if found]
+    if not counts:
+        raise ValueError("it holds no numbers")
+    usual = np.median(counts[len(counts) // 2 :])
+    first, *others = [line for line, found in numbers.items() if len(found) > usual / 2]
+    # pandas heads its columns 0, 1, 2.
+    counting = [[str(start + n) for n in range(len(numbers[first]))] for start in (0, 1)]
+    if others and numbers[first] in counting:
+        whole_numbers = all(cell.isdigit() for line in others for cell in numbers[line])
+        if len(numbers[first]) > 3 or not whole_numbers or numbers[first] != rows[first]:
+            return others[0]
+    return first
+
+
+def _names(above: list[list[str]], width: int) -> list[str]:
+    """Each column's header. DeepLabCut's has three rows, and a row of units may follow the names."""
+    header = [row for row in above if len(row) >= width]
+    if not header:
+        # R leaves out the header of its row numbers.
+        shorter = [["", *row] for row in above[-1:] if len(row) == width - 1 and width > 2]
+        return shorter[0] if shorter else [""] * width
+    if header[-1][0] == "coords":
+        return ["coords", *map(" ".join, list(zip(*header[1:], strict=False))[1:])]
+    return max(header, key=lambda row: len(set(row)))
+
+
+def _numbers(path: Path, cells: "pd.DataFrame", layout: _Layout) -> np.ndarray:
+    import pandas as pd
+
+    written = cells.select_dtypes(exclude=["number", "bool"]).astype(str)
+    if written.size:
+        if (unclear := _unclear_comma(cells.astype(str))) is not None:
+            raise InputError(
+                f"{path}, line {unclear[0]}: the comma in {unclear[1]!r} could mark decimals or thousands. "
+                "Save the numbers without thousands separators."
+            )
+        plain = written.apply(lambda column: column.str.translate(str.maketrans(",\u2212", ".-")).str.strip())
+        converted = plain.apply(pd.to_numeric, errors="coerce")
+        values = pd.concat([cells.drop(columns=written.columns), converted], axis=1)[cells.columns]
+    array = (values if written.size else cells).to_numpy(np.float64)
+    if not np.isfinite(array).all():
+        row, column = np.argwhere(~np.isfinite(array))[0]
+        cell = cells.iloc[row, column]
+        raise InputError(
+            f"{path}, line {cells.index[row]}: column {layout.title(cells.columns[column])} "
+            f"{'is empty' if pd.isna(cell) else f'holds {cell!r}'}. Fill in a number, or remove the row."
+        )
+    return array
+
+
+def _unclear_comma(cells: "pd.DataFrame") -> tuple[int, str] | None:
+    """The line and text of a number such as 1,234, unless the others show that commas mark decimals."""
+    numbers = cells.stack().dropna().astype(str).str.strip()
+    commas = numbers[numbers.str.contains(",")]
+    if commas.empty:
+        return None
+    grouped = commas.str.fullmatch(r"-?[1-9]\d{0,2}(,\d{3})+(\.\d*)?").all()
+    points = numbers.str.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}").any()
+    return (
+        (commas.index[0][0], commas.iloc[0]) if points or (grouped and len(commas) < len(numbers)) else None
+    )
+
+
+def _check_order(path: Path, cells: "pd.DataFrame", layout: _Layout) -> None:
+    """Refuse rows that are sorted by something other than time, or are one for each joint or person."""
+    import pandas as pd
+
+    problems = []
+    for column in layout.clocks:
+        times = pd.to_numeric(cells[column].astype(str).str.replace(",", "."), errors="coerce")
+        if times.isna().mean() > 0.5:  # dates or names
+            continue
+        steps = times.diff().iloc[1:]
+        wrong = ~(steps > 0) if (steps == 0).mean() >= 0.5 else ~(steps >= 0)
+        if not wrong.any():
+            return
+        problems.append(f"line {wrong.idxmax()}: column {layout.title(column)} does not rise")
+    if problems:
+        raise InputError(
+            f"{path}, {problems[0]}. Give one row for each step, in order, or remove that column."
+        )
+
+
+def _first_column_counts(values: np.ndarray) -> bool:
+    """Whether it alone rises in even steps, as a row number or a time does."""
+    if len(values) < 2 or values.shape[1] < 2:
+        return False
+    steps = np.diff(values, axis=0)
+    if len(values) < 4:  # too short for evenness to mean anything
+        return bool(values[0, 0] in (0, 1) and (steps[:, 0] == 1).all())
+    even = (steps.min(axis=0) > 0) & (steps.min(axis=0) > 0.7 * steps.max(axis=0))
+    return bool(even[0] and not even.all())
