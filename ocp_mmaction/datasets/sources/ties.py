@@ -22,3 +22,22 @@ def source_numbers(count: int, *ties: np.ndarray) -> np.ndarray:
     pairs = np.concatenate(ties)
     graph = coo_matrix((np.ones(len(pairs), bool), (pairs[:, 0], pairs[:, 1])), shape=(count, count))
     return connected_components(graph, directed=False)[1]
+
+
+def numbered(keys: Iterable[Hashable | None]) -> np.ndarray:
+    """A number from 0 for each key, shared by equal ones. None gets -1."""
+    numbers: dict[Hashable, int] = {}
+    return np.array([-1 if key is None else numbers.setdefault(key, len(numbers)) for key in keys], int)
+
+
+def others_like(numbers: np.ndarray, count: int) -> np.ndarray:
+    """(clips, count) other clips with the same number, drawn without repeats. -1 where they run out."""
+    shuffled = np.random.default_rng(0).permutation(len(numbers))
+    order = shuffled[np.argsort(numbers[shuffled], kind="stable")]
+    _, starts, sizes = np.unique(numbers[order], return_index=True, return_counts=True)
+    start, size = np.repeat(starts, sizes)[:, None], np.repeat(sizes, sizes)[:, None]
+    steps = np.arange(1, count + 1)
+    following = start + (np.arange(len(order))[:, None] - start + steps) % size
+    others = np.empty_like(following)
+    others[order] = np.where(steps < size, order[following], -1)
+    return others
