@@ -1,7 +1,9 @@
 """One stream of working frames from a video file or a folder of images."""
 
+from collections import deque
 from collections.abc import Generator, Iterator
 from contextlib import closing
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,12 +14,15 @@ from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 
 from ocp_mmaction.errors import InputError
-from ocp_mmaction.video.container import REMEDY, check_complete, declared_seconds, frame_rate, open_video
+from ocp_mmaction.video.completeness import check_complete
+from ocp_mmaction.video.container import REMEDY, declared_seconds, frame_rate, open_video
 from ocp_mmaction.video.listing import frame_images
 from ocp_mmaction.video.settings import VideoSettings, check_limits
 from ocp_mmaction.video.timing import at_most, in_time_order
 
 FOLDER_FPS = 30  # images carry no times
+_CLOSING_LINE = 128  # bytes
+_NEW_CLOCK = 10  # seconds; FFmpeg too takes a longer jump for another recording
 _DEFAULTS = VideoSettings()
 
 
@@ -62,7 +67,7 @@ def probe(path: Path | str, settings: VideoSettings = _DEFAULTS) -> int:
             fps = frame_rate(stream)
             count = _declared_frames(container, stream)
             if count < 2:  # the header does not know
-                count = sum(packet.size > 0 for packet in container.demux(stream))
+                count = sum(packet.size > 0 for packet in _packets(path, container, stream))
     return max(1, round(count * min(1, (settings.max_fps or fps) / fps)))
 
 
@@ -124,10 +129,10 @@ def _decode(
     count, started, failed = 0, False, False
     # The AVI reader steps over a damaged stretch in silence, but the file's index shows what it missed.
     unread = sum(entry.size > 0 for entry in stream.index_entries) if container.format.name == "avi" else 0
-    for packet in container.demux(stream):
+    for packet, lacks_bytes in _with_losses(_packets(path, container, stream), container, stream):
         unread -= packet.size > 0
         started = started or packet.is_keyframe
-        damaged = packet.is_corrupt or (failed and packet.size > 0)
+        damaged = lacks_bytes or (failed and packet.size > 0)
         try:
             pictures = stream.decode(packet)
         except av.FFmpegError:
@@ -139,6 +144,43 @@ def _decode(
             yield None if picture.pts is None else picture.pts * float(stream.time_base or 0), picture
     if unread > 1:
         raise InputError(f"{path} is damaged: {unread} of its frames are lost. {REMEDY}")
+
+
+def _packets(path: Path, container: InputContainer, stream: av.VideoStream) -> Iterator[av.Packet]:
+    """The stream's packets. FFmpeg takes the line that closes a camera's multipart JPEG for an error."""
+    end = 0
+    try:
+        for packet in container.demux(stream):
+            end = (packet.pos or end) + packet.size
+            yield packet
+    except av.InvalidDataError:
+        if container.format.name != "mpjpeg" or path.stat().st_size - end > _CLOSING_LINE:
+            raise
+
+
+def _with_losses(
+    packets: Iterator[av.Packet], container: InputContainer, stream: av.VideoStream
+) -> Iterator[tuple[av.Packet, bool]]:
+    """Yield each packet, and whether data is missing around it.
+
+    Where transport streams were joined, their packet counter jumps as it does after a loss, and FFmpeg marks
+    a packet up to two before the seam. Only a join goes on with a key frame, and with no frames skipped.
+    """
+    ahead = deque(islice(packets, 2))
+    while ahead:
+        packet = ahead.popleft()
+        ahead.extend(islice(packets, 1))
+        joined = (
+            packet.is_corrupt
+            and container.format.name == "mpegts"
+            and any(_starts_anew(before, after, stream) for before, after in pairwise([packet, *ahead]))
+        )
+        yield packet, packet.is_corrupt and not joined
+
+
+def _starts_anew(before: av.Packet, after: av.Packet, stream: av.VideoStream) -> bool:
+    gap = ((after.dts or 0) - (before.dts or 0)) * float(stream.time_base or 0)
+    return after.is_keyframe and not 3.5 / frame_rate(stream) < gap < _NEW_CLOCK
 
 
 class _Converter:

@@ -1,4 +1,5 @@
 from fractions import Fraction
+from types import SimpleNamespace
 
 import av
 import cv2
@@ -24,10 +25,23 @@ def scene():
 def encode(tmp_path):
     """Saves images with PyAV alone. `prepare(container, stream)` may first add to the file."""
 
-    def save(name, images, codec="libx264", pix_fmt="yuv420p", fps=30, times=None, prepare=None, muxer=None):
+    def save(
+        name,
+        images,
+        codec="libx264",
+        pix_fmt="yuv420p",
+        fps=30,
+        times=None,
+        prepare=None,
+        muxer=None,
+        form=None,
+        piped=False,
+    ):
         path = tmp_path / name
         options = {"x265-params": "log-level=none"} if codec == "libx265" else {}
-        with av.open(f"file:{path}", "w", container_options=muxer) as container:
+        written = bytearray()
+        target = SimpleNamespace(write=written.extend) if piped else f"file:{path}"
+        with av.open(target, "w", form, container_options=muxer) as container:
             stream = container.add_stream(codec, Fraction(fps), options)
             stream.height, stream.width = images[0].shape[:2]
             stream.pix_fmt = pix_fmt
@@ -44,6 +58,8 @@ def encode(tmp_path):
                     frame.pts, frame.time_base = round(1000 * times[index]), Fraction(1, 1000)
                 container.mux(stream.encode(frame))
             container.mux(stream.encode())
+        if piped:
+            path.write_bytes(written)
         return path
 
     return save

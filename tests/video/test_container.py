@@ -1,3 +1,5 @@
+from itertools import islice
+
 import av
 import cv2
 import numpy as np
@@ -13,6 +15,8 @@ FORMS = [
     ("a.mkv", "libx264", None),
     ("a.webm", "libvpx", None),
     ("a.flv", "libx264", None),
+    ("a.ivf", "libvpx", None),
+    ("a.nut", "mpeg4", None),
 ]
 
 
@@ -23,7 +27,7 @@ def noise():
 
 def packet_starts(path):
     with av.open(path) as container:
-        return [packet.pos for packet in container.demux() if packet.size]
+        return [packet.pos for packet in islice(container.demux(), 30) if packet.size]
 
 
 def assert_refused(path, cause, quickly=True):
@@ -78,6 +82,13 @@ def test_a_truncated_video_is_refused(encode, noise, name, codec, muxer, ending)
         ("a.mpg", "mpeg2video", {}),
         ("a.h264", "libx264", {}),
         ("live.webm", "libvpx", {"muxer": {"live": "1"}}),
+        ("piped.avi", "mpeg4", {"form": "avi", "piped": True}),
+        ("piped.ivf", "libvpx", {"form": "ivf", "piped": True}),
+        ("piped.nut", "ffv1", {"form": "nut", "piped": True}),
+        ("a.ivf", "libvpx-vp9", {}),
+        ("a.nut", "libx264", {}),
+        ("a.mjpeg", "mjpeg", {"pix_fmt": "yuvj420p"}),
+        ("camera.mjpg", "mjpeg", {"pix_fmt": "yuvj420p", "form": "mpjpeg"}),
     ],
 )
 def test_a_stream_is_read_whole_and_refused_when_cut_within_a_frame(encode, noise, name, codec, options):
@@ -187,3 +198,40 @@ def test_a_last_packet_without_a_picture_is_no_damage(encode, noise, tmp_path):
 
     path = remux(encode("a.avi", noise, "mpeg4"), tmp_path / "b.avi", spoil_last)
     assert len(list(read_frames(path))) == 39
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"),
+    [("a.ts", "libx264"), ("a.ts", "libx265"), ("a.m2ts", "mpeg2video"), ("a.mpg", "mpeg2video")],
+)
+def test_streams_joined_end_to_end_give_the_frames_of_both(encode, noise, name, codec):
+    parts = [
+        encode(f"{number}{name}", images, codec) for number, images in enumerate([noise[:15], noise[15:]])
+    ]
+    expected = [frame.image for part in parts for frame in read_frames(part)]
+    parts[0].write_bytes(parts[0].read_bytes() + parts[1].read_bytes())
+    frames = list(read_frames(parts[0]))
+    assert probe(parts[0]) == 40 and np.array_equal([frame.image for frame in frames], expected)
+    assert np.allclose([frame.time for frame in frames], np.arange(40) / 30, atol=0.04)
+
+
+@pytest.mark.parametrize("up_to_a_key_frame", [False, True])
+def test_a_transport_stream_that_lost_frames_does_not_pass_for_joined(encode, noise, up_to_a_key_frame):
+    def short_groups(container, stream):
+        stream.options = {"g": "10", "sc_threshold": "1000000000"}
+
+    path = encode("a.ts", noise, "mpeg2video", prepare=short_groups)
+    data, starts = path.read_bytes(), packet_starts(path)
+    path.write_bytes(data[: starts[13]] + data[starts[20 if up_to_a_key_frame else 15] :])
+    assert_refused(path, "damaged", quickly=False)
+
+
+@pytest.mark.parametrize("zeros", [1, 100, 4000])
+@pytest.mark.parametrize("name", ["a.ts", "a.m2ts"])
+def test_zeros_may_follow_a_transport_stream_but_not_make_up_for_a_cut(encode, noise, name, zeros):
+    path = encode(name, noise)
+    data = path.read_bytes()
+    path.write_bytes(data + bytes(zeros))
+    assert len(list(read_frames(path))) == 40
+    path.write_bytes(data[: len(data) - 5 * 188 - 100] + bytes(zeros + 3))
+    assert_refused(path, "cut short")

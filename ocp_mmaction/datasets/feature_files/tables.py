@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import charset_normalizer
 import numpy as np
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 _HEAD_ROWS = 60  # enough for titles, a header and some values
 _NUMBER = re.compile(r"[-+\u2212]?((\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
 _DATE_OR_TIME = re.compile(r"\d+[-/.]\d+[-/.]\d+.*|\d+:\d\d.*")
+_FILE = re.compile(r".+\.[a-z]\w{1,3}", re.IGNORECASE)
 _IMAGE = re.compile(r".+\.(jpe?g|png|bmp|tiff?)", re.IGNORECASE)
 # Both match a header in lower case, without spaces or punctuation. DeepLabCut's index is under "coords".
 _CLOCK = re.compile(
@@ -89,7 +90,7 @@ def read_table(path: Path) -> Table:
         raise InputError(f"{path}, line {longer[0]}: it has more cells than the rows above. Mend that row.")
     _check_order(path, cells, layout)
     values, channels = _numbers(path, cells[layout.channels], layout), layout.channels
-    if channels[0] == 0 and not layout.names[0] and _first_column_counts(values):
+    if channels[0] == 0 and _first_column_counts(values, layout.names[0]):
         values, channels = values[:, 1:], channels[1:]
 
     notes = [f"values from line {cells.index[0]}"]
@@ -103,7 +104,8 @@ def _text(path: Path) -> str:
     match = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
     if match is None:
         raise ValueError("it is not text")
-    return io.StringIO(str(match), newline=None).read()
+    text = io.StringIO(str(match), newline=None).read()
+    return re.sub(r"\A# (?=[^\W\d])", "", text)  # numpy.savetxt writes its header as a comment
 
 
 def _layout(text: str) -> _Layout:
@@ -113,23 +115,33 @@ def _layout(text: str) -> _Layout:
     rows = {line: cells for line, cells in enumerate(map(_trimmed, reader), 1) if cells}
     start = _first_line_of_values(rows)
     body = [row for line, row in rows.items() if line >= start]
-    above = [row for line, row in rows.items() if line < start]
-    names = _names(above, max(map(len, body)))
+    width = max(map(len, body))
+    # A wider row further up is a title that holds separators.
+    above = [row for line, row in rows.items() if line == start - 1 or (line < start and len(row) <= width)]
+    names = _names(above, width)
 
-    channels, clocks, lists_other_things = [], [], False
-    for column, name in enumerate(names):
-        cells = {row[column] for row in body if column < len(row)} - {""}
-        key = re.sub(r"[\W_]", "", name.casefold())
-        if _CLOCK.fullmatch(key):
-            clocks.append(column)
-        elif any(map(_NUMBER.fullmatch, cells)) and not all(map(_DATE_OR_TIME.fullmatch, cells)):
-            if not _ABOUT_THE_CLIP.fullmatch(key):
-                channels.append(column)
-        elif name and not cells and not _ABOUT_THE_CLIP.fullmatch(key):  # to be refused for its gaps
-            channels.append(column)
-        elif len(cells) > 1 and not all(_DATE_OR_TIME.fullmatch(c) or _IMAGE.fullmatch(c) for c in cells):
-            lists_other_things = lists_other_things or len(cells) > len(body) / 2
+    columns = [{row[column] for row in body if column < len(row)} - {""} for column in range(len(names))]
+    roles = list(map(_role, names, columns))
+    clocks = [column for column, role in enumerate(roles) if role == "clock"]
+    channels = [column for column, role in enumerate(roles) if role == "channel"]
+    lists_other_things = any(
+        len(cells) > max(1, len(body) / 2) or (not clocks and all(map(_FILE.fullmatch, cells)))
+        for cells, role in zip(columns, roles, strict=True)
+        if role == "text"
+    )
     return _Layout(separator, start - 1, names, channels, clocks, lists_other_things)
+
+
+def _role(name: str, cells: set[str]) -> Literal["clock", "channel", "text", "other"]:
+    key = re.sub(r"[\W_]", "", name.casefold())
+    if _CLOCK.fullmatch(key):
+        return "clock"
+    if cells and all(_DATE_OR_TIME.fullmatch(cell) or _IMAGE.fullmatch(cell) for cell in cells):
+        return "other"
+    if cells and not any(map(_NUMBER.fullmatch, cells)):
+        return "text"
+    # A column with a header and no values is a channel, to be refused for its gaps.
+    return "channel" if (name or cells) and not _ABOUT_THE_CLIP.fullmatch(key) else "other"
 
 
 def _separator(lines: list[str]) -> str:
@@ -160,7 +172,7 @@ def _first_line_of_values(rows: dict[int, list[str]]) -> int:
     counting = [[str(start + n) for n in range(len(numbers[first]))] for start in (0, 1)]
     if others and numbers[first] in counting:
         whole_numbers = all(cell.isdigit() for line in others for cell in numbers[line])
-        if len(numbers[first]) > 3 or not whole_numbers or numbers[first] != rows[first]:
+        if not whole_numbers or len(numbers[first]) > 3 or 1 < len(numbers[first]) < len(rows[first]):
             return others[0]
     return first
 
@@ -234,12 +246,14 @@ def _check_order(path: Path, cells: "pd.DataFrame", layout: _Layout) -> None:
         )
 
 
-def _first_column_counts(values: np.ndarray) -> bool:
-    """Whether it alone rises in even steps, as a row number or a time does."""
-    if len(values) < 2 or values.shape[1] < 2:
+def _first_column_counts(values: np.ndarray, name: str) -> bool:
+    """Whether it alone rises in even steps, as a row number or a time does under a header of any language."""
+    if len(values) < 2 or values.shape[1] < 2 or re.search(r"(\d|(?<![a-z])x)$", name, re.IGNORECASE):
         return False
     steps = np.diff(values, axis=0)
+    counts = values[0, 0] in (0, 1) and (steps[:, 0] == 1).all()
     if len(values) < 4:  # too short for evenness to mean anything
-        return bool(values[0, 0] in (0, 1) and (steps[:, 0] == 1).all())
-    even = (steps.min(axis=0) > 0) & (steps.min(axis=0) > 0.7 * steps.max(axis=0))
-    return bool(even[0] and not even.all())
+        return bool(counts)
+    even = steps.min(axis=0) > 0.7 * abs(steps).max(axis=0)  # times are rounded
+    starts_as_a_clock = counts or values[0, 0] == 0 or (not name and len(values) >= 8)
+    return bool(even[0] and starts_as_a_clock and not even.all())

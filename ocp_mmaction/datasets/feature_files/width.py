@@ -94,8 +94,8 @@ def _widths_differ(outlines: dict[Path, _Outline]) -> InputError:
     if set.intersection(*(set(o.shape) for o in outlines.values())):
         remedy += f" If files are transposed, save all one way. {SAY_TIME_AXIS}"
     return InputError(
-        f"{odd[0]} has shape {outlines[odd[0]].shape}, but {usual} has {outlines[usual].shape}: {len(odd)} of "
-        f"{len(outlines)} files do not have {width} channels. {remedy}"
+        f"{odd[0]} has shape {outlines[odd[0]].shape}, but {usual} has {outlines[usual].shape}: "
+        f"{len(odd)} of {len(outlines)} files do not have {width} channels. {remedy}"
     )
 
 
