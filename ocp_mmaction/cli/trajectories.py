@@ -2,7 +2,7 @@
 
 import sys
 from contextlib import closing
-from enum import StrEnum
+from enum import Enum
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,7 +12,7 @@ from ocp_mmaction.cli.startup import starting_up
 from ocp_mmaction.errors import InputError
 
 
-class Format(StrEnum):
+class Format(Enum):
     txt = "txt"
     bin = "bin"
     npz = "npz"
@@ -37,7 +37,11 @@ def trajectories(
     ] = None,
     stabilize: Annotated[bool, typer.Option(help="Cancel camera motion.")] = True,
     skip_existing: Annotated[
-        bool, typer.Option("--skip-existing", help="Leave out videos whose files exist, to resume a run.")
+        bool,
+        typer.Option("--skip-existing", help="Leave out videos whose files are up to date, to resume a run."),
+    ] = False,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Also replace files that this command did not make.")
     ] = False,
     threads: Annotated[int | None, typer.Option("-j", "--threads", min=1, show_default="all cores")] = None,
     start: Annotated[int, _flag("-S", "--start", "First frame, counted from 0.")] = 0,
@@ -54,29 +58,32 @@ def trajectories(
     ] = None,
 ) -> None:
     """Extract improved dense trajectories, as DenseTrackStab does."""
+    format_name = file_format.value if file_format else None
     with starting_up():
         from ocp_mmaction.parallel.batches import Allowance
         from ocp_mmaction.parallel.cores import share_of_cores
         from ocp_mmaction.trajectories import TrackSettings
-        from ocp_mmaction.trajectories.jobs import Exporter, plan_jobs
+        from ocp_mmaction.trajectories.jobs import Exporter, plan_jobs, refuse_replacing
         from ocp_mmaction.trajectories.writing import stream_writer
 
         settings = TrackSettings(
             length, stride, patch, spatial_cells, temporal_cells, levels, reseed, stabilize
         )
         exporter = Exporter(settings, start, end)
-        planned = plan_jobs(videos, boxes, output, draw, file_format)
+        planned = plan_jobs(videos, boxes, output, draw, format_name)
+        if not overwrite:
+            refuse_replacing(planned)
         exporter.load_kernels()
     if output is None and len(planned) == 1:
         on_screen = sys.stdout.isatty()
         if file_format == Format.npz or (file_format == Format.bin and on_screen):
-            raise InputError(f"Cannot print {file_format}. Add -o FILE.{file_format}.")
-        stream = None if draw and on_screen else stream_writer(sys.stdout.buffer, file_format or "txt")
+            raise InputError(f"Cannot print {format_name}. Add -o FILE.{format_name}.")
+        stream = None if draw and on_screen else stream_writer(sys.stdout.buffer, format_name or "txt")
         exporter.run(planned[0], Allowance(threads or share_of_cores()), stream)
         sys.stdout.flush()
         return
 
-    jobs = [job for job in planned if not (skip_existing and all(path.exists() for path in job.targets))]
+    jobs = [job for job in planned if not (skip_existing and exporter.is_done(job))]
     if len(jobs) < len(planned):
         typer.echo(f"Skipped, as already done: {len(planned) - len(jobs)} of {len(planned)}.", err=True)
     failures = 0

@@ -1,18 +1,21 @@
 """Extracting many videos to files: deciding what goes where, then sharing out the cores."""
 
+import os
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
 
 from ocp_mmaction.errors import InputError
+from ocp_mmaction.files import remove_abandoned
 from ocp_mmaction.parallel.batches import Allowance, run_batch
 from ocp_mmaction.trajectories.boxes import find_box_file, refuse_shared_boxes
 from ocp_mmaction.trajectories.drawing import draw_trajectories
 from ocp_mmaction.trajectories.extraction import FrameRange, check_range
+from ocp_mmaction.trajectories.records import Origin, digest_input, record_origin, recorded_origin
 from ocp_mmaction.trajectories.rows import Trajectories
 from ocp_mmaction.trajectories.settings import TrackSettings
 from ocp_mmaction.trajectories.tracking import track
@@ -50,8 +53,21 @@ class Exporter:
         side = self.settings.patch
         deque(track(np.zeros((2, side, side, 3), np.uint8), self.settings), maxlen=0)
 
+    def is_done(self, job: ExportJob) -> bool:
+        """Whether the job's files are there, made from this very video and boxes with these settings."""
+        recorded = [recorded_origin(target) for target in job.targets]
+        try:
+            return None not in recorded and recorded == [self._origin(job)] * len(recorded)
+        except InputError:  # running the job will report it
+            return False
+
+    def _origin(self, job: ExportJob) -> Origin:
+        boxes = digest_input(job.boxes) if job.boxes else None
+        return asdict(self) | {"video": digest_input(job.path), "boxes": boxes}
+
     def run(self, job: ExportJob, allowance: Allowance, stream: Writer | None = None) -> int:
         """Make a job's files and count its trajectories. If it has no output, `stream` gets them."""
+        origin = self._origin(job) if job.targets else {}  # first, in case the video changes meanwhile
         frames = FrameRange(job.path, self.start, self.end, allowance)
         chunks = frames.track(self.settings, job.boxes)
         count = 0
@@ -67,14 +83,19 @@ class Exporter:
 
             if job.drawing:
                 _save_drawing(job.drawing, frames, written())
+                record_origin(job.drawing, origin)
             else:
                 deque(written(), maxlen=0)
+        if job.output:
+            record_origin(job.output, origin)
         return count
 
     def run_all(
         self, jobs: Sequence[ExportJob], cores: int | None
     ) -> Generator[tuple[ExportJob, int | InputError], None, None]:
         """Yield each job as it ends, with its count or its error. One bad video does not stop the others."""
+        for folder in {target.parent for job in jobs for target in job.targets}:
+            remove_abandoned(folder)
         # The largest go first, so that none is left running alone at the end.
         ordered = sorted(jobs, key=lambda job: -job.path.stat().st_size if job.path.exists() else 0)
         return run_batch(self.run, ordered, cores)
@@ -131,6 +152,17 @@ def plan_jobs(
     _refuse_clashes(jobs)
     refuse_shared_boxes({job.path: job.boxes for job in jobs})
     return jobs
+
+
+def refuse_replacing(jobs: Sequence[ExportJob]) -> None:
+    """Check that the jobs would replace nothing but outputs of earlier runs."""
+    targets = [target for job in jobs for target in job.targets]
+    if foreign := [path for path in targets if os.path.lexists(path) and recorded_origin(path) is None]:
+        others = f" The same goes for {len(foreign) - 1} more." if len(foreign) > 1 else ""
+        raise InputError(
+            f"{foreign[0]} would be replaced, but this command has no record of making it as it is now."
+            f"{others} Give -o or --draw another name, or add --overwrite."
+        )
 
 
 def _videos_in(path: Path) -> list[tuple[Path, Path]]:

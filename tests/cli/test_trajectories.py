@@ -1,4 +1,6 @@
+import os
 import shutil
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -70,18 +72,89 @@ def test_a_folder_is_mirrored_and_one_bad_video_stops_no_other(clip, tmp_path):
     (tmp_path / "in" / "bad.avi").write_text("no video")
     with pytest.raises(InputError, match="1 of 4 videos failed"):
         ocp("in clip.mp4 -o out --format npz -j 2")
-    saved = sorted(path.relative_to(tmp_path).as_posix() for path in (tmp_path / "out").rglob("*.*"))
+    saved = sorted(path.relative_to(tmp_path).as_posix() for path in (tmp_path / "out").rglob("*.npz"))
     assert saved == ["out/a.npz", "out/clip.npz", "out/run/a.1.npz"]
     for path in saved:
         np.testing.assert_array_equal(read_trajectories(path).rows, rows_of(clip))
 
 
-def test_existing_files_are_kept_only_when_resuming(tmp_path):
-    (tmp_path / "a.txt").write_text("old")
-    ocp("clip.mp4 -o a.txt --skip-existing")
-    assert (tmp_path / "a.txt").read_text() == "old"
+def write_boxes(first_line):
+    Path("clip.bb").write_text("\n".join([first_line, *map(str, range(1, 24))]))
+
+
+def change_video():
+    """Other pictures under the same name and time of change."""
+    status = Path("clip.mp4").stat()
+    write_video("clip.mp4", [frame.image[::-1].copy() for frame in read_frames("clip.mp4")], 12)
+    os.utime("clip.mp4", ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+@pytest.mark.parametrize(
+    ("flags", "change"),
+    [
+        ("-H clip.bb -L 9", None),
+        ("-H clip.bb --no-stabilize", None),
+        ("-H clip.bb -S 2", None),
+        ("-H clip.bb -E 20", None),
+        ("", None),
+        ("-H clip.bb", lambda: write_boxes("0 0 0 90 80 1")),
+        ("-H clip.bb", change_video),
+        ("-H clip.bb", lambda: Path("out/clip.bin").unlink()),
+        ("-H clip.bb --draw drawn", None),
+    ],
+)
+def test_resuming_redoes_what_is_stale_and_only_that(flags, change):
+    write_boxes("0")
+    ocp("clip.mp4 -o out --format bin -H clip.bb")
+    if change:
+        change()
+    resume = f"clip.mp4 -o out --format bin --skip-existing {flags}"
+    assert "Skipped" not in ocp(resume).stderr
+    assert Path("out/clip.bin").read_bytes() == ocp(f"clip.mp4 --format bin {flags}").stdout_bytes
+    written = Path("out/clip.bin").stat().st_ino
+    os.utime("clip.mp4", (0, 0))  # as copying it to another disk would
+    assert "Skipped" in ocp(resume).stderr
+    assert Path("out/clip.bin").stat().st_ino == written
+
+
+def test_resuming_notices_a_changed_image_in_a_folder_of_frames(clip):
+    Path("frames").mkdir()
+    for number, image in enumerate(clip):
+        cv2.imwrite(f"frames/{number}.bmp", image)
+    resume = "frames -o out --skip-existing"
+    assert ["Skipped" in ocp(resume).stderr for _ in range(2)] == [False, True]
+    cv2.imwrite("frames/9.bmp", clip[0])
+    assert "Skipped" not in ocp(resume).stderr
+
+
+def test_its_own_files_are_replaced_until_the_user_changes_them():
+    for flags in ("-L 9", ""):
+        ocp(f"clip.mp4 -o a.txt --draw drawn.mp4 {flags}")
+    rows = ocp("clip.mp4").stdout
+    assert Path("a.txt").read_text() == rows
+    Path("a.txt").write_text("my notes")
+    with pytest.raises(InputError, match=r"a\.txt would be replaced.*--overwrite"):
+        ocp("clip.mp4 -o a.txt")
+    assert Path("a.txt").read_text() == "my notes"
+    ocp("clip.mp4 -o a.txt --skip-existing --overwrite")
+    assert Path("a.txt").read_text() == rows
+
+
+def test_a_file_whose_record_cannot_be_written_does_not_block_the_next_run():
+    Path(".ocp").touch()
+    with pytest.raises(InputError, match="Cannot write"):
+        ocp("clip.mp4 -o a.txt")
+    Path(".ocp").unlink()
     ocp("clip.mp4 -o a.txt")
-    assert (tmp_path / "a.txt").read_text() == ocp("clip.mp4").stdout
+
+
+def test_one_box_file_is_not_taken_for_two_videos():
+    write_boxes("0")
+    for folder in ("in/run", "in/walk"):
+        Path(folder).mkdir(parents=True)
+        shutil.copy("clip.mp4", folder)
+    with pytest.raises(InputError, match=r"clip\.bb would serve both"):
+        ocp("in -o out -H .")
 
 
 def test_drawing_marks_the_square_and_keeps_the_rows_and_the_frame_rate(clip):
@@ -108,6 +181,12 @@ def test_drawing_marks_the_square_and_keeps_the_rows_and_the_frame_rate(clip):
         ("clip.mp4 --draw clip.mp4", "would replace an input"),
         ("clip.mp4 --draw .", "would replace an input"),
         ("clip.mp4 -H short.txt -o short.txt", "would replace an input"),
+        ("--draw clip.avi clip.mp4 -o rows", "clip.avi would be replaced"),
+        ("--draw clip.avi clip.mp4", "clip.avi would be replaced"),
+        ("clip.mp4 -o short.txt", "short.txt would be replaced"),
+        ("clip.mp4 -o short.txt --skip-existing", "short.txt would be replaced"),
+        ("clip.mp4 short.avi -o .", "short.txt would be replaced"),
+        ("clip.mp4 --draw clip.mp4 --overwrite", "would replace an input"),
         ("clip.mp4 -H short.txt", "lists 2 frames"),
         ("clip.mp4 -S 24", "ends before frame 24"),
         ("clip.mp4 -S 5 -E 4", "from frame 5 to 4"),
@@ -115,7 +194,8 @@ def test_drawing_marks_the_square_and_keeps_the_rows_and_the_frame_rate(clip):
     ],
 )
 def test_mistakes_get_a_message_and_change_no_file(tmp_path, line, message):
-    shutil.copy("clip.mp4", "clip.avi")
+    for name in ("clip.avi", "short.avi"):
+        shutil.copy("clip.mp4", name)
     (tmp_path / "short.txt").write_text("0\n1\n")
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     with pytest.raises(InputError, match=message):
