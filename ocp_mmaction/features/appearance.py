@@ -1,21 +1,19 @@
 """Appearance features: a frozen timm network over single frames."""
 
-import re
+import math
 import threading
 from collections.abc import Sequence
 from concurrent.futures import Future
 from functools import cached_property
-from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional as F
-from torch.overrides import TorchFunctionMode
 
 from ocp_mmaction.errors import InputError
+from ocp_mmaction.features.network import load_network
 from ocp_mmaction.features.settings import AppearanceSettings
 from ocp_mmaction.features.store import digest_arrays
 from ocp_mmaction.parallel.devices import choose_device
@@ -26,43 +24,6 @@ def _has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-
-
-class _NoRandomStart(TorchFunctionMode):
-    """Skips drawing weights that are about to be replaced, which takes seconds and moves training's seed."""
-
-    _DRAWS = frozenset({"uniform_", "normal_", "kaiming_uniform_"})
-
-    def __torch_function__(self, func: Any, types: Any, args: tuple = (), kwargs: dict | None = None) -> Any:
-        if getattr(func, "__name__", "") in self._DRAWS:
-            return args[0] if args else (kwargs or {})["tensor"]
-        return func(*args, **(kwargs or {}))
-
-
-def _load_network(settings: AppearanceSettings) -> nn.Module:
-    import timm  # takes over a second, which stored features never need
-
-    name = re.sub(r"^(hf[-_]hub:)?timm/", "", settings.model)
-    try:
-        pretrained = timm.get_pretrained_cfg(name, allow_unregistered=False)
-    except RuntimeError as error:
-        raise InputError(f"timm has no model {name!r}. Choose from timm.list_pretrained().") from error
-    options: dict = {"img_size": settings.size} if pretrained and pretrained.fixed_input_size else {}
-    if settings.weights is not None:
-        if not Path(settings.weights).is_file():
-            raise InputError(
-                f"{settings.weights}: no such weights file. Give its place with data.appearance.weights, "
-                "--weights for `ocp`, or model.use_weights() in Python."
-            )
-        options["pretrained_cfg_overlay"] = {"file": settings.weights, "custom_load": False}
-    try:
-        with _NoRandomStart():
-            return timm.create_model(name, pretrained=True, num_classes=0, **options).eval()
-    except Exception as error:  # the hub client, safetensors and torch each have their own
-        raise InputError(
-            f"The weights of {name} could not be loaded from {settings.weights or 'the model hub'}: {error}\n"
-            "Set data.appearance.weights (--weights for `ocp`) to a local file of this model's weights."
-        ) from error
 
 
 class AppearanceModel:
@@ -105,7 +66,7 @@ class AppearanceModel:
     @cached_property
     def network(self) -> nn.Module:
         """The network, ready to run."""
-        network = _load_network(self.settings)
+        network = load_network(self.settings)
         digest = digest_arrays({name: value.numpy() for name, value in network.state_dict().items()})
         if self._digest not in (None, digest):
             raise InputError(
@@ -130,8 +91,14 @@ class AppearanceModel:
 
     @cached_property
     def width(self) -> int:
-        """Values in a frame's features."""
-        return self([self.resize(np.zeros((1, 1, 3), np.uint8))]).shape[1]
+        """Values in a frame's features. Asking tries the network, so settings that it cannot meet show."""
+        try:
+            return self([self.resize(np.zeros((1, 1, 3), np.uint8))]).shape[1]
+        except (AssertionError, RuntimeError) as error:
+            raise InputError(
+                f"{self.settings.model} cannot run on {self.device} at appearance.size={self.settings.size} "
+                f"({error}). Choose a size that it was made for, or another model."
+            ) from error
 
     def resize(self, image: np.ndarray) -> np.ndarray:
         """A BGR frame as the network's square RGB input."""
@@ -154,19 +121,34 @@ class AppearanceModel:
         features = torch.cat([F.normalize(part.flatten(1).float()) for part in parts], dim=1)
         return F.normalize(features).half().cpu().numpy()
 
-    def _as_image(self, maps: torch.Tensor) -> torch.Tensor:
+    def _as_image(self, maps: torch.Tensor | Sequence[torch.Tensor]) -> torch.Tensor:
         """The last feature map, however it is laid out, as `(batch, channels, rows, columns)`."""
+        if not isinstance(maps, torch.Tensor):
+            raise self._no_grid("ends in several branches")
         if maps.ndim == 3:
             patches = maps[:, getattr(self.network, "num_prefix_tokens", 0) :]
-            return patches.mT.unflatten(2, (round(patches.shape[1] ** 0.5), -1))
-        return maps.permute(0, 3, 1, 2) if getattr(self.network, "output_fmt", "") == "NHWC" else maps
+            side = math.isqrt(patches.shape[1])
+            if side * side != patches.shape[1]:
+                raise self._no_grid(f"ends in {patches.shape[1]} tokens, which form no square")
+            maps = patches.mT.unflatten(2, (side, side))
+        elif getattr(self.network, "output_fmt", "") == "NHWC":
+            maps = maps.permute(0, 3, 1, 2)
+        if self.settings.grid > 1 and maps.shape[2:].numel() == 1:
+            raise self._no_grid(f"ends in a single vector at size {self.settings.size}")
+        return maps
+
+    def _no_grid(self, reason: str) -> InputError:
+        return InputError(
+            f"appearance.grid={self.settings.grid} needs a last feature map of rows and columns, but "
+            f"{self.settings.model} {reason}. Set appearance.grid=0, or choose a CNN or a plain ViT."
+        )
 
 
 class FrameBatcher:
     """Gathers frames from any threads and videos. The thread that fills a batch runs it."""
 
     def __init__(self, model: AppearanceModel) -> None:
-        _ = model.network  # loaded once, before threads race for it
+        _ = model.width  # loads and tries the network once, before threads race for it
         self._model = model
         self._lock = threading.Lock()
         self._waiting: list[tuple[np.ndarray, Future]] = []

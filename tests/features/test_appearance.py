@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 import timm
@@ -51,15 +52,6 @@ def test_other_weights_than_a_model_was_trained_with_are_refused(small_cnn):
 
 
 @pytest.mark.parametrize(
-    ("change", "message"),
-    [({"model": "nonesuch"}, "no model 'nonesuch'"), ({"weights": "gone.pth"}, r"gone\.pth: no such")],
-)
-def test_a_wrong_model_or_weights_file_is_named(small_cnn, change, message):
-    with pytest.raises(InputError, match=message):
-        run(AppearanceModel(AppearanceSettings(**small_cnn | change)), IMAGES)
-
-
-@pytest.mark.parametrize(
     ("is_fast", "others", "expected"),
     [(True, "bfloat16", "bfloat16"), (True, "float32", "float32"), (False, "bfloat16", "float32")],
 )
@@ -72,3 +64,46 @@ def test_auto_is_bfloat16_only_where_every_rank_has_it(small_cnn, monkeypatch, i
     assert model.precision == expected
     fixed = AppearanceModel(AppearanceSettings(**small_cnn, precision=expected))
     np.testing.assert_array_equal(run(model, IMAGES[:1]), run(fixed, IMAGES[:1]))
+
+
+def test_a_vit_s_grid_holds_each_quarter_s_patch_tokens_in_reading_order(tmp_path):
+    name = "vit_wee_patch16_reg1_gap_256"  # its first token is a register, not a patch
+    torch.manual_seed(0)
+    network = timm.create_model(name, img_size=64, num_classes=0).eval()
+    torch.save(network.state_dict(), tmp_path / "vit.pth")
+    # A colour for each patch, so that no two tokens are alike.
+    images = [cv2.resize(image[:4, :4], (64, 64), interpolation=cv2.INTER_NEAREST) for image in IMAGES[:2]]
+    mean, std = (torch.tensor(network.pretrained_cfg[key]) for key in ("mean", "std"))
+    pixels = ((torch.from_numpy(np.stack(images)).flip(3) / 255 - mean) / std).permute(0, 3, 1, 2)
+    with torch.no_grad():
+        [cells] = network.forward_intermediates(pixels, indices=1, norm=True, intermediates_only=True)
+        quarters = [cells[:, :, y : y + 2, x : x + 2].mean((2, 3)) for y in (0, 2) for x in (0, 2)]
+        parts = [network(pixels), torch.stack(quarters, dim=2).flatten(1)]
+    expected = torch.cat([F.normalize(part) for part in parts], dim=1) / 2**0.5
+    settings = AppearanceSettings(name, str(tmp_path / "vit.pth"), size=64, grid=2, precision="float32")
+    np.testing.assert_allclose(run(AppearanceModel(settings), images), expected, atol=2e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "reason"),
+    [
+        ("pit_ti_224", 64, "a single vector"),
+        ("pit_ti_distilled_224", 64, "2 tokens"),
+        ("coat_tiny", 64, "several branches"),
+        ("volo_d1_224", 64, "17 tokens"),
+        ("crossvit_tiny_240", 240, "several branches"),
+        ("test_resnet", 32, "a single vector at size 32"),
+    ],
+)
+def test_a_network_with_no_grid_to_give_is_refused_before_any_frame(tmp_path, name, size, reason):
+    options = {} if name == "test_resnet" else {"img_size": size}
+    torch.save(timm.create_model(name, **options).state_dict(), tmp_path / "weights.pth")
+    settings = AppearanceSettings(name, str(tmp_path / "weights.pth"), size, grid=2, precision="float32")
+    with pytest.raises(InputError, match=f"{name} ends in {reason}.*grid=0"):
+        FrameBatcher(AppearanceModel(settings))
+
+
+def test_a_size_that_the_network_cannot_take_is_named(tmp_path):
+    torch.save(timm.create_model("densenet121").state_dict(), tmp_path / "weights.pth")
+    with pytest.raises(InputError, match=r"densenet121 cannot run .* appearance\.size=16"):
+        FrameBatcher(AppearanceModel(AppearanceSettings("densenet121", str(tmp_path / "weights.pth"), 16)))
