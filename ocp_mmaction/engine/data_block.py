@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from ocp_mmaction.datasets.annotations import LabelledSet, read_set, read_split, read_train_test
+from ocp_mmaction.datasets.annotations import LabelledSet, read_set, read_sides, read_split
 from ocp_mmaction.datasets.splits import split_fold
 from ocp_mmaction.errors import InputError, checked_count
 from ocp_mmaction.features import FeatureSettings
@@ -85,14 +85,15 @@ class DataBlock:
             raise InputError(
                 "The config names no training clips. Set data.train, or data.layout and data.root."
             )
-        return read_train_test(self.train, self.test, root=self.root, group_pattern=self.group_pattern)
+        sides = read_sides(self.train, self.test, root=self.root, group_pattern=self.group_pattern)
+        return sides.train, sides.test
 
     def read_test_set(self, classes: Sequence[str]) -> LabelledSet:
         """The test set of a model with these classes. Your own training clips need not be there."""
         if self.layout is not None or self.fold is not None:
             test = self.read_sets()[1]
         else:
-            test = read_set(self.test, root=self.root, classes=classes) if self.test else None
+            test = read_set(self.test, side="test", root=self.root, classes=classes) if self.test else None
         if test is None:
             raise InputError("The config names no test clips. Set data.test.")
         require_same_classes(test, classes)

@@ -1,199 +1,177 @@
-"""Finding the path, label and group among a list's columns."""
+"""Reading an annotation list: from its sheets to entries, and to notes on how it was read."""
 
+import os
 import re
-from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path, PureWindowsPath
 
 from ocp_mmaction.errors import InputError
 
-from .locating import Locator, has_clip_suffix
-from .records import Entry, loose
-from .table import Row, read_rows
+from .columns import Choices, LabelColumns, choose_columns
+from .formats import read_sheets
+from .headers import is_plural, squeezed
+from .labels import read_flags, read_labels
+from .locating import Locator, Wanted, widening_search
+from .notes import counted, some
+from .records import Entry, Exact, Label, Listing, Side
+from .rows import Sheet
+from .segments import cut_clips
+from .sides import names_a_side, read_side_columns, sides_of
+from .table import Table, find_table
+from .text import SAMPLE_ROWS
+from .writing import HEADER, MULTI_LABEL_HEADER
 
-# Headers, in lower case and without spaces or punctuation.
-_LABEL = re.compile(r"(label|class|category|action|activity|target|tag)(s|es|id|idx|index|number)?")
-_NAME = re.compile(r"(label|class|category|action|activity)name")
-_GROUP = re.compile(r"(group|subject)(id|name)?|sourcevideo")
-
-_INTEGER = re.compile(r"\+?\d{1,18}([.,]0+)?|\d(\.\d+)?[eE]\+0\d")  # 3, or as tools write it: 3.0, 3.0e+00
-_NUMERIC = re.compile(r"[-+\u2212]?[\d.,]*\d([eE][-+]?\d+)?")
-_NO_LABEL = re.compile(r"|-|\?|#?n/?a|nan|null|<na>|#[\w/]+[!?]", re.IGNORECASE)  # last: #REF! and its kin
-_ADD_HEADER = "Separate the columns with commas, under a header such as path,label,group."
-
-
-@dataclass(frozen=True)
-class _Columns:
-    path: int
-    label: int | None = None  # numbers or names
-    name: int | None = None  # names, even those made of digits
-    group: int | None = None
+# A folder that holds lists only, so that the clips lie beside it.
+_LISTS_FOLDER = re.compile(r".*(annotations?|annos?|labels?|splits?|lists?|meta|metadata|csvs?)")
+_NO_CHOICES = Choices()
 
 
-def read_list(source: Path, root: Path) -> list[Entry]:
-    """The entries of an annotation list whose paths start from `root`."""
-    if re.search(r"_test_split\d$", source.stem):
+def read_list(source: Path, root: Path | None, choices: Choices = _NO_CHOICES) -> Listing:
+    """The entries of a list whose paths start from `root`, or by default from its own folder."""
+    if re.search(r"_test_split\d$", source.stem) and source.suffix == ".txt":
         raise InputError(
             f"{source} is one class's HMDB51 or J-HMDB split file, whose numbers are not labels. "
             "Use that benchmark's config, or give the folder of videos."
         )
-    locator = Locator(root)
-    rows, spaced = read_rows(source, locator)
-    column = _path_column(source, rows, locator)
-    preamble, rows = _split_preamble(rows, column, locator)
-    header = _find_header(preamble, rows, column, spaced)
-    if header is None:
-        locator.find_all(
-            (row.where, row.cell(column)) for row in rows
-        )  # a stray line is not a column problem
-        rows, columns = _without_header(rows, column, spaced), _Columns(path=0, label=1)
-        if not any(row.cell(1) for row in rows):
-            columns = _Columns(path=0)
-    else:
-        rows = [_fit_header(row, header, spaced) for row in rows]
-        columns = _named_columns(header, rows, column)
-    return _entries(rows, columns, locator)
+    sheets = read_sheets(source)
+    start = root or source.parent
+    beside = root is None and bool(_LISTS_FOLDER.fullmatch(squeezed(start.resolve().name)))
+    locator = _best_locator(sheets, start, beside)
+    used = [sheet for sheet in sheets if _clips_named(sheet, locator)[0]] or sheets[:1]
+    sides = sides_of(sheet.name for sheet in used)
+    if len(used) > 1 and len(sides) < len(used):
+        raise InputError(
+            f"{source}: the list could be {' or '.join(repr(sheet.name) for sheet in used)}. Keep one of "
+            "them in the file, or name them train, val and test."
+        )
+    parts = [_read_sheet(source, sheet, sides.get(sheet.name), locator, choices) for sheet in used]
+    notes = [note for part in parts for note in part.notes]
+    if unused := [repr(sheet.name) for sheet in sheets if sheet not in used]:
+        notes.append(f"Left out, as naming no clips: {some(unused, 10)} in {source.name}")
+    return replace(parts[0], entries=[entry for part in parts for entry in part.entries], notes=notes)
 
 
-def _path_column(source: Path, rows: list[Row], locator: Locator) -> int:
-    def merit(column: int) -> tuple[int, int]:
-        cells = {row.cell(column) for row in sample}
-        return sum(map(has_clip_suffix, cells)), sum(bool(locator.matches(cell)) for cell in cells)
+def _clips_named(sheet: Sheet, locator: Locator) -> tuple[int, int]:
+    """How many of the first rows name a clip of their own, and how many rows those are."""
+    rows = list(islice(sheet.rows(locator), SAMPLE_ROWS))
+    clips = {cell for row in rows for cell in row.cells if locator.knows(cell) and not names_a_side(cell)}
+    return len(clips), len(rows)
 
+
+def _best_locator(sheets: list[Sheet], root: Path, also_beside: bool) -> Locator:
+    """The first locator to find most of the clips, or else the one that finds more than the others."""
+    best, most = Locator(root), 0
+    for locator in widening_search(root, also_beside):
+        counts = [_clips_named(sheet, locator) for sheet in sheets]
+        if any(2 * clips >= rows > 0 for clips, rows in counts):
+            return locator
+        if (found := sum(clips for clips, _ in counts)) > most:
+            best, most = locator, found
+    return best
+
+
+def _read_sheet(source: Path, sheet: Sheet, side: Side | None, locator: Locator, choices: Choices) -> Listing:
+    rows = list(sheet.rows(locator))
     if not rows:
         raise InputError(f"{source} is empty. List one clip a line, as its path and its label.")
-    sample = rows[:200]
-    column = max(range(max(len(row.cells) for row in sample)), key=merit)
-    if merit(column) == (0, 0):
-        raise InputError(
-            f"{rows[0].where}: neither this line nor the next name a video, folder of frames or feature file "
-            f"in {locator.root}. List one clip a line, as its path from that folder and its label."
+    table = find_table(rows, locator, choices.named(), choices.multi_label)
+    header = [column.header for column in (table.path, *table.others)]
+    names, times = cut_clips(table.where, table.path, table.others, locator)
+    folders = [_class_folder(name, locator) for name in names]
+    free = [column for column in table.others if column not in times]
+    columns, side_columns, sources = choose_columns(table, free, folders, choices)
+    if names == table.path.cells:  # a column of clips names their source only if they are cut from it
+        sources = [column for column in sources if column is not table.path or choices.group_column]
+    labels = _read_labels(table, columns, folders)
+    sides = read_side_columns(side_columns, table.rows) if side_columns else [side] * len(names)
+
+    kept = [at for at in range(len(names)) if sides[at] or not side_columns]
+    own_side = _side_in_name(source)
+    wanted = {
+        at: Wanted(table.rows[at].where, names[at], (sides[at] or own_side or "", _hint(labels[at])))
+        for at in kept
+        if names[at]
+    }
+    paths = dict(zip(wanted, locator.find_all(list(wanted.values()), _read_hint), strict=True))
+    entries = [
+        Entry(
+            table.rows[at].where,
+            paths.get(at),
+            labels[at],
+            sides[at],
+            {column.header or str(column): column.cells[at] for column in sources},
         )
-    return column
+        for at in kept
+    ]
+    _require_paths(entries, table)
 
-
-def _split_preamble(rows: list[Row], column: int, locator: Locator) -> tuple[list[Row], list[Row]]:
-    """(titles and headers, entries). A first entry whose file is missing must not pass for a title."""
-    clips = [row for row in rows if has_clip_suffix(row.cell(column)) or locator.matches(row.cell(column))]
-    bare = not all(has_clip_suffix(row.cell(column)) for row in clips)
-    labels = {_filled(row)[-1] for row in clips}
-
-    def is_entry(row: Row) -> bool:
-        if row is clips[0]:
-            return True
-        if _known_columns(row) and _filled(row)[-1] not in labels:
-            return False
-        same_shape = len(_filled(row)) == len(_filled(clips[0]))
-        if bare:  # without extensions, nothing marks a name as a clip's
-            return same_shape or _filled(row)[-1] in labels
-        return same_shape and bool(re.search(r"\w\.\w+$", row.cell(column)))
-
-    start = next(position for position, row in enumerate(rows) if is_entry(row))
-    repeated = [row.cells for row in rows[:start]]  # as in lists that were joined
-    return rows[:start], [row for row in rows[start:] if row.cells not in repeated]
-
-
-def _filled(row: Row) -> list[str]:
-    return [cell for cell in row.cells if cell]
-
-
-def _known_columns(header: Row) -> list[int]:
-    return [position for kind in (_LABEL, _NAME, _GROUP) for position in _headed(header, kind)]
-
-
-def _headed(header: Row, pattern: re.Pattern[str]) -> list[int]:
-    return [i for i, cell in enumerate(header.cells) if pattern.fullmatch(re.sub(r"[\W_]", "", cell.lower()))]
-
-
-def _find_header(preamble: list[Row], rows: list[Row], column: int, spaced: bool) -> Row | None:
-    widest = max(len(row.cells) for row in rows)
-    for row in reversed(preamble):
-        known = _known_columns(row)
-        if known and column not in known and not (spaced and len(row.cells) > widest):
-            return row
-    return None
-
-
-def _fit_header(row: Row, header: Row, spaced: bool) -> Row:
-    width = len(header.cells)
-    if not any(row.cells[width:]):
-        return row
-    if spaced and _is_phrase(row.cells[width - 1 :]):
-        return Row(row.where, [*row.cells[: width - 1], " ".join(row.cells[width - 1 :])])
-    raise InputError(
-        f"{row.where}: there are more cells than the header's {width}. "
-        "Give each clip one label, and put quotation marks round a name that holds the separator."
+    name = f"{source.name}, {sheet.name!r}" if sheet.name else source.name
+    notes = [f"{name}: clips from {table.path}, in {_common_folder(list(paths.values()))}"]
+    notes.append(f"Labels from {some(columns.used(), 8) or 'the folder of each clip'}")
+    if side_columns:
+        notes.append(f"Sides from {some(side_columns)}")
+    if times:
+        notes.append(f"The files are taken whole, as already cut at {some(times)}")
+    used = [*columns.used(), *side_columns, *sources, *times]
+    if unused := [column for column in table.others if column not in used]:
+        notes.append(f"Columns left out: {some(unused, 20)}")
+    if len(kept) < len(names):
+        notes.append(f"Left out, as on no side: {counted(len(names) - len(kept), 'row')}")
+    if table.titles:
+        notes.append(f"Left out, as titles: {some([repr(' '.join(row.filled())) for row in table.titles])}")
+    plural = any(is_plural(column.header) for column in (columns.label, columns.name) if column)
+    return Listing(
+        source,
+        locator.root,
+        entries,
+        notes,
+        plural,
+        multi_label=header == MULTI_LABEL_HEADER,
+        one_side=own_side is not None or header in (HEADER, MULTI_LABEL_HEADER),
     )
 
 
-def _is_phrase(words: list[str]) -> bool:
-    """Whether these are the words of one class name, rather than further columns of numbers or ids."""
-    return not any(re.search(r"\d", word) for word in words)
+def _class_folder(name: str, locator: Locator) -> str:
+    """The name of the clip's folder, or of the one above if that is a side's."""
+    parts = PureWindowsPath(name).parent.parts  # splits at both kinds of slash
+    if not parts and len(matches := locator.matches(name)) == 1:
+        parts = matches[0].parent.parts[len(locator.root.parts) :]
+    return next((part for part in reversed(parts) if not names_a_side(part)), parts[-1] if parts else "")
 
 
-def _named_columns(header: Row, rows: list[Row], column: int) -> _Columns:
-    labels, names, groups = (_headed(header, kind) for kind in (_LABEL, _NAME, _GROUP))
-    if len(labels) > 1:  # such as class_id and class
-        numbered = [i for i in labels if all(_NUMERIC.fullmatch(row.cell(i)) for row in rows)]
-        labels, names = numbered, names + [i for i in labels if i not in numbered]
-    for kind, found in (("label", labels), ("label", names), ("group", groups)):
-        if len(found) > 1:
-            options = " or ".join(repr(header.cells[i]) for i in found)
-            raise InputError(f"{header.where}: the {kind} could be {options}. Rename all but one.")
-    if not labels and not names and len(_filled(header)) > 2:
-        raise InputError(f"{header.where}: no column is headed 'label'. Rename the one that holds the class.")
-    return _Columns(column, *(found[0] if found else None for found in (labels, names, groups)))
+def _read_labels(table: Table, columns: LabelColumns, folders: Sequence[str]) -> list[tuple[Label, ...]]:
+    if columns.flags:
+        return read_flags(table.rows, columns.flags)
+    if columns.used():
+        return read_labels(table.rows, columns.label, columns.name)
+    return [(Label(name=Exact(folder)),) if folder else () for folder in folders]
 
 
-def _without_header(rows: list[Row], column: int, spaced: bool) -> list[Row]:
-    """The rows as [path, label], the label being what is left after row numbers and frame counts."""
-    firsts = [row.cells[0] for row in rows]
-    counted = column > 0 and any(firsts == [str(n + i) for i in range(len(rows))] for n in (0, 1))
-    result = []
-    for where, cells in rows:
-        path, rest = cells[column], [cell for i, cell in enumerate(cells) if cell and i != column]
-        if counted and len(rest) > 1:
-            rest = rest[1:]
-        if len(rest) == 2 and rest[0].isdecimal() and not has_clip_suffix(path):  # `dir count label`
-            rest = rest[1:]
-        if len(rest) > 1 and not (spaced and _is_phrase(rest)):
-            raise InputError(f"{where}: a clip has one label, and it could be any of {rest}. {_ADD_HEADER}")
-        result.append(Row(where, [path, " ".join(rest)]))
-    return result
+def _side_in_name(source: Path) -> Side | None:
+    """The side that a list is named after, as train.csv and kinetics400_val_list.txt are."""
+    sides = set(sides_of(re.split(r"[\W_]", source.stem)).values())
+    return sides.pop() if len(sides) == 1 else None
 
 
-def _entries(rows: list[Row], columns: _Columns, locator: Locator) -> list[Entry]:
-    clips = [row for row in rows if row.cell(columns.path)]
-    paths = iter(locator.find_all((row.where, row.cell(columns.path)) for row in clips))
-    kinds = Counter(bool(_NUMERIC.fullmatch(row.cell(columns.label))) for row in rows)
-    numbered = kinds[True] >= kinds[False]
-    entries = []
-    groups: dict[str, str] = {}
-    for row in rows:
-        number, name = _class_of(row, columns, numbered)
-        if not row.cell(columns.path) and (number is None or name is None or row.cell(columns.group)):
-            raise InputError(f"{row.where}: there is no path. Fill it in, or remove the line.")
-        path = next(paths) if row.cell(columns.path) else None
-        if group := row.cell(columns.group):  # Anna and anna must not end up on two sides of a split
-            group = groups.setdefault(loose(group), group)
-        entries.append(Entry(row.where, path, number, name, group))
-    return entries
+def _hint(labels: tuple[Label, ...]) -> str:
+    return _read_hint(labels[0].name or str(labels[0].number)) if labels else ""
 
 
-def _class_of(row: Row, columns: _Columns, numbered: bool) -> tuple[int | None, str | None]:
-    """(number, name). In a list without labels, such as UCF101's test lists, the folder is the class."""
-    label, name = row.cell(columns.label), row.cell(columns.name)
-    if columns.label is None and columns.name is None:
-        name = PureWindowsPath(row.cell(columns.path)).parent.name  # splits at both kinds of slash
-    if name and (columns.label is None or not numbered):
-        return None, name
-    if _NO_LABEL.fullmatch(label):
-        raise InputError(f"{row.where}: the clip has no label. Add one, or remove the line.")
-    if not numbered and not _NUMERIC.fullmatch(label):
-        return None, label
-    if numbered and _INTEGER.fullmatch(label) and (number := float(label.replace(",", "."))).is_integer():
-        return int(number), name or None
-    raise InputError(
-        f"{row.where}: the label {label!r} does not fit. Labels are all whole numbers from 0 or 1, or all "
-        "names. Correct it or, if it is a name, head its column class_name."
-    )
+def _read_hint(folder: str) -> str:
+    return sides_of([folder]).get(folder) or squeezed(folder)
+
+
+def _require_paths(entries: list[Entry], table: Table) -> None:
+    """Only a row that gives a class its number and name, and says nothing else, may lack its clip."""
+    for entry in entries:
+        names_class = entry.labels and all(None not in label for label in entry.labels)
+        if entry.path is None and (not names_class or any(entry.sources.values())):
+            raise InputError(f"{entry.where}: there is no path. Fill it in, or remove the line.")
+    if not any(entry.path for entry in entries):
+        raise InputError(f"{table.where}: every clip is marked as unused. Write train, val or test.")
+
+
+def _common_folder(paths: list[Path]) -> Path:
+    return Path(os.path.commonpath({path.parent for path in paths}))

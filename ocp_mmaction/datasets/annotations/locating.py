@@ -3,18 +3,23 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from ocp_mmaction.datasets.feature_files import FEATURE_SUFFIXES, is_feature_file
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.video import VIDEO_SUFFIXES, is_frame_folder, visible_entries
 
+from .notes import ROOT_OPTION
 from .records import folded
 
+_VIDEO_SUFFIXES = tuple(VIDEO_SUFFIXES)
 _CLIP_SUFFIXES = tuple(VIDEO_SUFFIXES | FEATURE_SUFFIXES)
 _MODEL_KEY = re.compile(r"_(rgb|flow|i3d|r21d|s3d|resnet|clip|timm|vggish)$")  # video_features adds these
+_CUT = re.compile(r"(.+)_(\d+(?:\.\d+)?)_(\d+(?:\.\d+)?)")  # <recording>_<start>_<end>
+_MAX_DEPTH = 3  # as in videos/train/hop
 _MAX_REPORTED = 10
 
 
@@ -23,22 +28,70 @@ def has_clip_suffix(text: str) -> bool:
     return text.lower().endswith(_CLIP_SUFFIXES)
 
 
-class Locator:
-    """Finds clips under one root, listing each folder at most once."""
+class Wanted(NamedTuple):
+    """A clip that a list names.
 
-    def __init__(self, root: Path) -> None:
+    Attributes:
+        hints: Its side and its label, which tell apart files of one name in several folders.
+    """
+
+    where: str
+    text: str
+    hints: tuple[str, ...] = ()
+
+
+class Locator:
+    """Finds clips by their paths from one root, listing each folder at most once.
+
+    Args:
+        root: Where the paths start.
+        homes: Further folders, in which paths start that lead nowhere from the root.
+    """
+
+    def __init__(self, root: Path, homes: Sequence[Path] = ()) -> None:
         self.root = root.absolute()
         self.matches = cache(self._matches)
         self._index = cache(_index_folder)
+        self._homes: dict[str, list[Path]] = defaultdict(list)  # by the names of what they hold
+        for home in homes:
+            for name in {name for _, name in self._index(home)}:
+                self._homes[name].append(home)
 
-    def find_all(self, wanted: Iterable[tuple[str, str]]) -> list[Path]:
-        """The clip for each (where, text), or one error for all those that are missing."""
+    def knows(self, text: str) -> bool:
+        """Whether `text` names a clip, or a recording that clips were cut from."""
+        if self.matches(text):
+            return True
+        homes = [self.root, *self._homes.get(folded(text), [])]
+        return any(("cuts", folded(text)) in self._index(home) for home in homes)
+
+    def cut_name(self, text: str, start: str, end: str) -> str | None:
+        """The name of the clip that is cut from `text` at these times, as Kinetics' id_000020_000030 is."""
+        try:
+            times = float(start), float(end)
+        except ValueError:
+            return None
+        own = _CUT.fullmatch(_video_stem(text))
+        if own and (float(own[2]), float(own[3])) == times:
+            return text
+        forms = ("{}_{:06.0f}_{:06.0f}", "{}_{:g}_{:g}", "{}_{}_{}")
+        names = [form.format(_video_stem(text), *times) for form in forms]
+        return next(filter(self.matches, names), names[0])
+
+    def find_all(self, wanted: Sequence[Wanted], read_hint: Callable[[str], str] = folded) -> list[Path]:
+        """Each wanted clip, or one error for all those that are missing.
+
+        Args:
+            wanted: The clips.
+            read_hint: Turns a folder's name into the hint that it answers to.
+        """
         paths, missing = [], []
-        for where, text in wanted:
-            matches = self.matches(text)
+        for (where, text, _), matches in zip(wanted, self._narrowed(wanted, read_hint), strict=True):
             if len(matches) > 1:
-                options = " or ".join(match.name for match in matches)
-                raise InputError(f"{where}: {text!r} could be {options}. Write the file's full name.")
+                options = " or ".join(os.path.relpath(match, self.root) for match in matches[:4])
+                raise InputError(
+                    f"{where}: {text!r} could be {options}. Write the file's full path, or name the clips' "
+                    f"folder with {ROOT_OPTION}."
+                )
             paths += matches
             if not matches:
                 missing.append(f"\n  {where}: {text}")
@@ -46,24 +99,55 @@ class Locator:
             more = f"\n  and {len(missing) - _MAX_REPORTED} more" if len(missing) > _MAX_REPORTED else ""
             raise InputError(
                 f"{len(missing)} of {len(missing) + len(paths)} listed clips are missing from {self.root}. "
-                "Check that the paths start from that folder, restore the files, or remove the lines:"
-                + "".join(missing[:_MAX_REPORTED])
-                + more
+                f"Name the folder that the paths start from with {ROOT_OPTION}, restore the files, or remove "
+                "the lines:" + "".join(missing[:_MAX_REPORTED]) + more
             )
         return paths
+
+    def _narrowed(self, wanted: Sequence[Wanted], read_hint: Callable[[str], str]) -> list[list[Path]]:
+        """Each clip's matches. A hint that tells some apart binds all, so that no namesake fills a gap."""
+
+        @cache
+        def answers(folder: Path) -> set[str]:
+            return {read_hint(part) for part in Path(os.path.relpath(folder, self.root)).parts}
+
+        @cache
+        def by_hint(text: str) -> dict[str, set[Path]]:
+            paths = defaultdict(set)
+            for path in self.matches(text):
+                for hint in answers(path.parent):
+                    paths[hint].add(path)
+            return paths
+
+        found = [self.matches(clip.text) for clip in wanted]
+        for kind in range(len(wanted[0].hints) if wanted else 0):
+            if all(len(matches) < 2 for matches in found):
+                break
+            fitting = [by_hint(clip.text).get(clip.hints[kind], set()) for clip in wanted]
+            narrowed = [sorted(fit.intersection(old)) for fit, old in zip(fitting, found, strict=True)]
+            if any(0 < len(new) < len(old) for new, old in zip(narrowed, found, strict=True)):
+                found = narrowed
+        return found
 
     def _matches(self, text: str) -> list[Path]:
         if not text or "\0" in text:
             return []
+        if matches := self._matches_in(self.root, text):
+            return matches
+        first = folded(text.replace("\\", "/").removeprefix("./").partition("/")[0])
+        homes = dict.fromkeys(self._homes.get(first, []) or self._homes.get(_video_stem(first), []))
+        return [match for home in homes for match in self._matches_in(home, text)]
+
+    def _matches_in(self, home: Path, text: str) -> list[Path]:
         for spelling in dict.fromkeys([text, text.replace("\\", "/")]):
-            path = self.root / spelling
+            path = home / spelling
             # os.path answers False where Path raises, as on a title too long to be a name.
             if os.path.isfile(path) or (os.path.isdir(path) and _is_clip_folder(path)):  # noqa: PTH112, PTH113
                 return [path]
 
         name = folded(path.name)
-        stem = name.rpartition(".")[0] if name.endswith(tuple(VIDEO_SUFFIXES)) else name
-        beside, flat = self._index(self._folder(path.parent)), self._index(self.root)
+        stem = _video_stem(name)
+        beside, flat = self._index(self._folder(path.parent)), self._index(home)
         return (
             [match for match in beside.get(("name", name), []) if match.is_file() or _is_clip_folder(match)]
             or beside.get(("features", name))
@@ -80,16 +164,38 @@ class Locator:
         return matches[0] if len(matches) == 1 else path
 
 
+def widening_search(root: Path, also_beside: bool) -> Iterator[Locator]:
+    """Locators that look ever deeper into the folders in `root`, and then into those beside it."""
+    yield Locator(root)
+    for top in [root.absolute(), *([root.resolve().parent] if also_beside else [])]:
+        level = [top]
+        if top != root.absolute():
+            yield Locator(root, level)
+        for _ in range(_MAX_DEPTH):
+            if level := [path for folder in level for path in _entries(folder) if path.is_dir()]:
+                yield Locator(root, level)
+
+
 def _is_clip_folder(path: Path) -> bool:
     return is_frame_folder(path) or is_feature_file(path)
 
 
+def _video_stem(name: str) -> str:
+    return name.rpartition(".")[0] if name.lower().endswith(_VIDEO_SUFFIXES) else name
+
+
+def _entries(folder: Path) -> list[Path]:
+    return visible_entries(folder) if os.access(folder, os.R_OK | os.X_OK) and folder.is_dir() else []
+
+
 def _index_folder(folder: Path) -> dict[tuple[str, str], list[Path]]:
-    """The folder's contents by ("name", name), ("video", stem) and ("features", the name of their video)."""
+    """The folder's contents by "name", by the stem of a "video", and by the video of "features" or "cuts"."""
     index, by_model = defaultdict(list), defaultdict(list)
-    for path in visible_entries(folder) if os.access(folder, os.R_OK) and folder.is_dir() else []:
+    for path in _entries(folder):
         stem = folded(path.stem)
         index["name", folded(path.name)].append(path)
+        if cut := _CUT.fullmatch(_video_stem(stem)):
+            index["cuts", cut[1]].append(path)
         if path.suffix.lower() in VIDEO_SUFFIXES:
             index["video", stem].append(path)
         elif is_feature_file(path):

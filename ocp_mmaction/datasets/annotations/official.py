@@ -11,10 +11,10 @@ from ocp_mmaction.video import visible_entries
 
 from .classes import Classes
 from .lists import read_list
-from .locating import Locator
-from .records import Entry, LabelledSet
+from .locating import Locator, Wanted
+from .records import Entry, Label, LabelledSet
 from .sets import build_set
-from .table import read_text
+from .text import read_text
 
 _Split = tuple[list[Entry], list[Entry], list[str]]  # training entries, test entries, class names
 
@@ -39,7 +39,7 @@ def read_split(
     root = Path(root_videos).absolute()
     train, test, names = readers[layout](root, Path(annotations), split)
     classes = Classes(train, test, names, None, complete=True)
-    return build_set(train, classes, root, None), build_set(test, classes, root, None)
+    return build_set(train, classes, root), build_set(test, classes, root)
 
 
 def _read_ucf101(root: Path, annotations: Path, split: int) -> _Split:
@@ -51,17 +51,20 @@ def _read_ucf101(root: Path, annotations: Path, split: int) -> _Split:
         names[int(number)] = name[0]
 
     def named(entry: Entry) -> Entry:
-        if entry.number is None:
+        if len(entry.labels) != 1:
+            raise InputError(f"{entry.where}: a clip needs exactly one label. Restore the official lists.")
+        number = entry.labels[0].number
+        if number is None:
             return entry
-        if entry.number not in names:
+        if number not in names:
             raise InputError(
-                f"{entry.where}: the label {entry.number} is out of range: classInd.txt has no such class. "
+                f"{entry.where}: the label {number} is out of range: classInd.txt has no such class. "
                 "Correct it, or restore the official lists."
             )
-        return replace(entry, name=names[entry.number])
+        return replace(entry, labels=(Label(number, names[number]),))
 
     train, test = (
-        [named(entry) for entry in read_list(annotations / f"{side}list{split:02}.txt", root)]
+        [named(entry) for entry in read_list(annotations / f"{side}list{split:02}.txt", root).entries]
         for side in ("train", "test")
     )
     return train, test, [names[number] for number in sorted(names)]
@@ -83,10 +86,10 @@ def _read_hmdb51(root: Path, annotations: Path, split: int) -> _Split:
                 )
             if side != "0":
                 listed.append((where, name, video[0], side))
-    paths = Locator(root).find_all((where, f"{name}/{video}") for where, name, video, _ in listed)
+    paths = Locator(root).find_all([Wanted(where, f"{name}/{video}") for where, name, video, _ in listed])
     sides: dict[str, list[Entry]] = {"1": [], "2": []}
     for (where, name, _, side), path in zip(listed, paths, strict=True):
-        sides[side].append(Entry(where, path, name=name))
+        sides[side].append(Entry(where, path, (Label(name=name),)))
     if not all(sides.values()):
         raise InputError(
             f"{annotations} has no <class>{ending} files that list training and test clips. "

@@ -1,8 +1,12 @@
 """What the readers return, and the entries it is built from."""
 
 import unicodedata
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal, NamedTuple
+
+Side = Literal["train", "val", "test"]
 
 
 @dataclass(frozen=True)
@@ -27,11 +31,16 @@ class Clip:
 
 @dataclass(frozen=True)
 class LabelledSet:
-    """Clips whose labels count from 0 into `classes`."""
+    """Clips whose labels count from 0 into `classes`.
+
+    Attributes:
+        understood: From `read_set`, lines that tell the user how the input was read.
+    """
 
     clips: tuple[Clip, ...]
     classes: tuple[str, ...]
     multi_label: bool = False
+    understood: tuple[str, ...] = field(default=(), compare=False)
 
 
 @dataclass(frozen=True)
@@ -48,23 +57,54 @@ class Sides:
     understood: tuple[str, ...] = ()
 
 
+class Label(NamedTuple):
+    """A class as a list or folder states it: by its number as written, by its name, or by both."""
+
+    number: int | None = None
+    name: str | None = None
+
+
 @dataclass(frozen=True)
 class Entry:
-    """A clip as a list or folder states it, before its class has a label.
+    """A clip as a list or folder states it, before classes and sources are settled.
 
     Attributes:
         where: The file and line, for messages.
-        path: The clip, or None for a row that only names a class.
-        number: The class number as written, if there is one.
-        name: The class name, if there is one.
-        group: The group column's value, if there is one.
+        path: The clip, or None for a row that only names classes.
+        side: Its side, where the list or folder has sides.
+        sources: Its cell in each column that could name its source, by that column's header.
     """
 
     where: str
     path: Path | None
-    number: int | None = None
-    name: str | None = None
-    group: str = ""
+    labels: tuple[Label, ...]
+    side: Side | None = None
+    sources: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Listing:
+    """All that one list or folder states.
+
+    Attributes:
+        root: The folder that its paths start from.
+        notes: How it was read, and what was left out.
+        plural: Whether its label column's header is a plural, such as "tags".
+        multi_label: Whether it is one of several labels to a clip, even if no clip has two.
+        one_side: Whether it was made as one side, whichever folders its clips lie in.
+    """
+
+    source: Path
+    root: Path
+    entries: list[Entry]
+    notes: list[str]
+    plural: bool = False
+    multi_label: bool = False
+    one_side: bool = False
+
+
+class Exact(str):
+    """Text that is one name, as it stands. It is neither split, nor merged with other spellings."""
 
 
 def folded(name: str) -> str:

@@ -1,98 +1,213 @@
-"""The one way from a folder or a list to a labelled set."""
+"""The one way from folders and lists to labelled sets."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import zip_longest
 from pathlib import Path
+from typing import TypeVar
 
 from ocp_mmaction.datasets.feature_files import is_feature_file
 from ocp_mmaction.errors import InputError
+from ocp_mmaction.video import visible_entries
 
 from .classes import Classes
+from .columns import FOLDER, NO_COLUMN, Choices
 from .folders import read_folder
 from .groups import group_of
+from .labels import no_label, split_names
 from .lists import read_list
-from .records import Clip, Entry, LabelledSet
+from .notes import GROUP_OPTION, LABEL_OPTION, counted, files_left_out
+from .placing import join_sides, pick_side
+from .records import Clip, Entry, LabelledSet, Listing, Side, Sides
+from .sides import SIDE_NAMES, SIDES, with_folder_sides
+from .source_columns import read_sources
+
+_Key = TypeVar("_Key", bound=Side | None)
+
+
+def read_sides(
+    train: Path | str,
+    test: Path | str | None = None,
+    val: Path | str | None = None,
+    *,
+    root: Path | str | None = None,
+    classes: Sequence[str] | None = None,
+    num_classes: int | None = None,
+    group_pattern: str | None = None,
+    label_column: str | int | None = None,
+    group_column: str | int | None = None,
+) -> Sides:
+    """Read the clips to train, validate and test on, with the same classes. The options are `read_set`'s.
+
+    `train` may hold all the sides, by a split column or in train, val and test folders. Without `classes` or
+    `num_classes`, the classes are those of the training clips, and the others have no more. With
+    `num_classes`, numbers count from 0, as in mmaction2, unless the lists show otherwise.
+    """
+    choices = _choices(label_column, group_column)
+    given: dict[Side, Path | str | None] = {"train": train, "val": val, "test": test}
+    paths = {side: Path(source) for side, source in given.items() if source is not None}
+    read = {path: _read(path, root, choices) for path in dict.fromkeys(paths.values())}
+    _check_choices(list(read), choices)
+    if len(read) == 1:
+        read = {path: with_folder_sides(listing) for path, listing in read.items()}
+    read = dict(zip(read, split_names(list(read.values()), classes), strict=True))
+    listings = join_sides({side: read[path] for side, path in paths.items()})
+    notes = [note for listing in read.values() for note in listing.notes]
+    notes += _unlisted(list(read.values()))
+    others = [entry for side in listings if side != "train" for entry in listings[side].entries]
+    multi_label = _is_multi_label(list(listings.values()))
+    settled = Classes(listings["train"].entries, others, classes, num_classes, complete=True)
+    sets, more = _build_sets(listings, settled, multi_label, group_pattern)
+    return Sides(sets["train"], sets.get("val"), sets.get("test"), (*notes, *more))
 
 
 def read_set(
     source: Path | str,
     *,
+    side: Side | None = None,
     root: Path | str | None = None,
     classes: Sequence[str] | None = None,
     num_classes: int | None = None,
     group_pattern: str | None = None,
+    label_column: str | int | None = None,
+    group_column: str | int | None = None,
+    multi_label: bool = False,
 ) -> LabelledSet:
     """Read a folder with one folder per class, or an annotation list.
 
-    Sets that must agree are read together by `read_train_test`, or with `classes` or `num_classes`: alone,
-    a list cannot show that it lacks a class.
+    Sets that must agree are read together by `read_sides`, or with `classes` or `num_classes`: alone, a list
+    cannot show that it lacks a class.
 
     Args:
         source: The folder or list.
+        side: Which clips to take, if it has several sides. Without this, it must have only one.
         root: Where a list's paths start. Defaults to the list's folder.
         classes: Class names to map the labels onto, such as a trained model's.
         num_classes: How many classes the model has.
         group_pattern: A regular expression that picks the source video out of a clip's name.
+        label_column: The header or number, from 1, of the column of labels, or "folder".
+        group_column: That of the column of sources, or "none".
+        multi_label: Read it as several labels to a clip, even if it shows no sign of that.
 
     Raises:
         InputError: A clip is missing, a label is wrong, or the list can be read in more than one way.
     """
-    entries, start = _read_entries(Path(source), root)
-    return build_set(
-        entries, Classes(entries, [], classes, num_classes, complete=False), start, group_pattern
-    )
+    if side not in (None, *SIDES):
+        raise InputError(f"The side is {side!r}. Choose 'train', 'val' or 'test'.")
+    choices = replace(_choices(label_column, group_column), multi_label=multi_label)
+    listing = _read(Path(source), root, choices)
+    _check_choices([Path(source)], choices)
+    [listing] = split_names([with_folder_sides(listing)], classes)
+    picked = pick_side(listing, side)
+    multi_label = _is_multi_label([replace(listing, multi_label=listing.multi_label or multi_label)])
+    # Every side of one list gets the same classes.
+    settled = Classes(listing.entries, [], classes, num_classes, complete=False)
+    sets, notes = _build_sets({side: picked}, settled, multi_label, group_pattern)
+    return replace(sets[side], understood=(*picked.notes, *notes))
 
 
-def read_train_test(
-    train: Path | str,
-    test: Path | str | None,
-    *,
-    root: Path | str | None = None,
-    classes: Sequence[str] | None = None,
-    num_classes: int | None = None,
-    group_pattern: str | None = None,
-) -> tuple[LabelledSet, LabelledSet | None]:
-    """Read a training set and, if given, a test set, with the same classes. The options are `read_set`'s.
-
-    Without `classes` or `num_classes`, the classes are those of the training set, and the test set has no
-    other. With `num_classes`, numbers count from 0, as in mmaction2, unless the lists show otherwise.
-    """
-    train_entries, train_start = _read_entries(Path(train), root)
-    test_entries, test_start = ([], None) if test is None else _read_entries(Path(test), root)
-    settled = Classes(train_entries, test_entries, classes, num_classes, complete=True)
-    return (
-        build_set(train_entries, settled, train_start, group_pattern),
-        None if test_start is None else build_set(test_entries, settled, test_start, group_pattern),
-    )
+def _choices(label_column: str | int | None, group_column: str | int | None) -> Choices:
+    return Choices(*(None if name is None else str(name) for name in (label_column, group_column)))
 
 
-def _read_entries(source: Path, root: Path | str | None) -> tuple[list[Entry], Path]:
-    """The entries, and the folder that their paths start from."""
+def _read(source: Path, root: Path | str | None, choices: Choices) -> Listing:
     if source.is_dir():
-        return read_folder(source), source.absolute()
-    start = (source.parent if root is None else Path(root)).absolute()
-    return read_list(source, start), start
+        return read_folder(source)
+    return read_list(source, None if root is None else Path(root), choices)
 
 
-def build_set(entries: list[Entry], classes: Classes, root: Path, group_pattern: str | None) -> LabelledSet:
-    """Label and group the entries. One that is listed twice counts once."""
+def _check_choices(sources: list[Path], choices: Choices) -> None:
+    """Refuse the name of a column where there are only folders."""
+    named = [(choices.label_column, FOLDER, LABEL_OPTION), (choices.group_column, NO_COLUMN, GROUP_OPTION)]
+    for name, harmless, option in named:
+        if name and name.lower() != harmless and all(source.is_dir() for source in sources):
+            raise InputError(
+                f"{sources[0]} is a folder, so it has no column {name!r}. Give a list, or drop {option}."
+            )
+
+
+def _is_multi_label(listings: list[Listing]) -> bool:
+    """Whether clips have several labels. Only then may some have none."""
+    several = any(
+        listing.multi_label or any(len(entry.labels) > 1 for entry in listing.entries) for listing in listings
+    )
+    for listing in listings:
+        unlabelled = [entry for entry in listing.entries if not entry.labels]
+        if unlabelled and (not several or len(unlabelled) == len(listing.entries)):
+            raise no_label(unlabelled[0].where)
+    return several
+
+
+def _unlisted(listings: list[Listing]) -> list[str]:
+    """Lines on the files that lie among the listed clips, and are of their kind."""
+    listed = {entry.path for listing in listings for entry in listing.entries if entry.path}
+    lists = [listing for listing in listings if not listing.source.is_dir()]
+    folders = {entry.path.parent for listing in lists for entry in listing.entries if entry.path}
+    suffixes = {path.suffix.lower() for path in listed}
+    listed |= folders | {listing.source.absolute() for listing in lists}
+    found = [
+        path for folder in sorted(folders) if os.access(folder, os.R_OK) for path in visible_entries(folder)
+    ]
+    unlisted = [path for path in found if path not in listed and path.suffix.lower() in suffixes]
+    return files_left_out(unlisted, listings[0].root, "as not listed")
+
+
+def _build_sets(
+    listings: Mapping[_Key, Listing], classes: Classes, multi_label: bool, group_pattern: str | None
+) -> tuple[dict[_Key, LabelledSet], list[str]]:
+    """Each side's set, and lines on the sources and the counts."""
+    sources, notes = read_sources([entry for listing in listings.values() for entry in listing.entries])
+    groups = iter(sources)
+    sets, counts = {}, []
+    for side, listing in listings.items():
+        own = [next(groups) for _ in listing.entries]
+        sets[side] = build_set(listing.entries, classes, listing.root, own, group_pattern, multi_label)
+        clips = sets[side].clips
+        counts.append(
+            counted(len(clips), f"{SIDE_NAMES[side]} clip" if side and len(listings) > 1 else "clip")
+        )
+        if repeats := sum(entry.path is not None for entry in listing.entries) - len(clips):
+            notes.append(
+                f"{listing.source.name}: {counted(repeats, 'line')} with a clip that is listed already"
+            )
+        if unlabelled := sum(not clip.labels for clip in clips):
+            notes.append(f"{listing.source.name}: {counted(unlabelled, 'clip')} taken as in no class")
+    kind = ", several to a clip" if multi_label else ""
+    named = f"{counted(len(classes.names), 'class', 'classes')}{kind}: {classes.preview()}"
+    return sets, [*notes, f"{', '.join(counts)}; {named}"]
+
+
+def build_set(
+    entries: list[Entry],
+    classes: Classes,
+    root: Path,
+    sources: Sequence[str] = (),
+    group_pattern: str | None = None,
+    multi_label: bool = False,
+) -> LabelledSet:
+    """Label and group the entries. One that is listed twice counts once. `sources` are a column's."""
     clips: dict[str, tuple[Clip, Entry]] = {}
-    for entry in entries:
+    for entry, source in zip_longest(entries, sources):
         if entry.path is None:
             continue
-        clip = Clip(
-            entry.path, (classes.label(entry),), entry.group or group_of(entry.path, root, group_pattern)
-        )
-        earlier, other = clips.setdefault(os.path.normpath(clip.path), (clip, entry))
-        if earlier.label != clip.label:
+        labels = classes.labels(entry)
+        clip = Clip(entry.path, tuple(sorted(labels)), source or group_of(entry.path, root, group_pattern))
+        key = os.path.normpath(clip.path)
+        earlier, other = clips.setdefault(key, (clip, entry))
+        if earlier.labels == clip.labels:
+            continue
+        if not multi_label:
             raise InputError(
                 f"{entry.where}: {clip.path} is labelled {classes.names[clip.label]!r}, but "
-                f"{classes.names[earlier.label]!r} at {other.where}. Keep one of the two lines."
+                f"{classes.names[earlier.label]!r} at {other.where}. Keep one of the two lines or, for "
+                "several labels to a clip, write them in one cell, as hop|sit."
             )
+        clips[key] = replace(earlier, labels=tuple(sorted(labels.union(earlier.labels)))), other
     kinds = {is_feature_file(clip.path): entry for clip, entry in clips.values()}
     if len(kinds) > 1:
         raise InputError(
             f"{kinds[True].where}: {kinds[True].path} holds features, but {kinds[False].path} is a video. "
             "Make a set of one kind."
         )
-    return LabelledSet(tuple(clip for clip, _ in clips.values()), classes.names)
+    return LabelledSet(tuple(clip for clip, _ in clips.values()), classes.names, multi_label)

@@ -1,25 +1,41 @@
 """Saving a labelled set as a list."""
 
 import csv
+import json
+from collections import Counter
 from pathlib import Path
 
 from ocp_mmaction.files import atomic_path
 
-from .records import LabelledSet
-from .table import spreadsheet_text
+from .records import LabelledSet, loose
+from .sides import names_a_side
+from .text import escaped, spreadsheet_text
+
+HEADER = ["path", "label", "class_name", "group"]
+MULTI_LABEL_HEADER = ["path", "labels", "class_names", "group"]
 
 
 def write_list(path: Path | str, labelled_set: LabelledSet) -> None:
     """Write a CSV list that `read_set` reads back exactly, with absolute paths.
 
-    A class without clips gets a row without a path, so that it keeps its name and place.
+    A class without clips gets a row without a path, so that it keeps its name and place. In a multi-label
+    set, a clip's labels and their names are JSON arrays.
     """
-    names = labelled_set.classes
-    rows = [(str(clip.path.absolute()), clip.label, clip.group) for clip in labelled_set.clips]
-    rows += [("", label, "") for label in sorted(set(range(len(names))) - {row[1] for row in rows})]
+    names, several = labelled_set.classes, labelled_set.multi_label
+    rows = [(str(clip.path.absolute()), clip.labels, clip.group) for clip in labelled_set.clips]
+    used = {label for clip in labelled_set.clips for label in clip.labels}
+    rows += [("", (label,), "") for label in range(len(names)) if label not in used]
+    spellings = Counter(map(loose, {clip.group for clip in labelled_set.clips}))
     # The byte-order mark makes Excel read other scripts correctly.
     with atomic_path(Path(path)) as partial, partial.open("w", encoding="utf-8-sig", newline="") as file:
         writer = csv.writer(file)
-        writer.writerow(["path", "label", "class_name", "group"])
-        for clip, label, group in rows:
-            writer.writerow(map(spreadsheet_text, [clip, str(label), names[label], group]))
+        writer.writerow(MULTI_LABEL_HEADER if several else HEADER)
+        for clip, labels, group in rows:
+            if several:
+                stated = [json.dumps(labels), json.dumps([names[k] for k in labels], ensure_ascii=False)]
+            else:
+                stated = [str(labels[0]), names[labels[0]]]
+            # Unescaped, it would be merged with its other spelling, or read as a side.
+            mistakable = group and (spellings[loose(group)] > 1 or names_a_side(group))
+            cells = [spreadsheet_text(text) for text in (clip, *stated)]
+            writer.writerow([*cells, escaped(group) if mistakable else spreadsheet_text(group)])

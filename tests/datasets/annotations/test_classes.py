@@ -1,6 +1,6 @@
 import pytest
 
-from ocp_mmaction.datasets.annotations import read_set, read_train_test
+from ocp_mmaction.datasets.annotations import read_set, read_sides
 from ocp_mmaction.errors import InputError
 
 
@@ -33,9 +33,9 @@ def labels_of(found):
     ],
 )
 def test_a_test_list_that_lacks_a_class_is_not_shifted(listing, train, test, options, classes, expected):
-    first, second = read_train_test(listing(train), listing(test, "test"), **options)
-    assert first.classes == second.classes == tuple(classes)
-    assert labels_of(second) == expected
+    sides = read_sides(listing(train), listing(test, "test"), **options)
+    assert sides.train.classes == sides.test.classes == tuple(classes)
+    assert labels_of(sides.test) == expected
 
 
 @pytest.mark.parametrize(
@@ -75,13 +75,17 @@ def test_labels_that_could_be_shifted_are_refused(listing, labels, options, caus
 @pytest.mark.parametrize(("train", "test"), [("012", "123"), ("123", "012"), ("ab", "ac"), ("ab", "01")])
 def test_lists_that_disagree_are_refused(listing, train, test):
     with pytest.raises(InputError, match=r"test\.txt, line \d: the label .* is not among"):
-        read_train_test(listing(train), listing(test, "test"))
+        read_sides(listing(train), listing(test, "test"))
 
 
 def test_numbers_take_the_names_of_their_folders(touch, write):
     touch("walk/a.avi", "run/b.avi", "run/c.avi")
-    train, test = read_train_test(write("walk/a.avi 1\nrun/b.avi 2\n"), write("run/c.avi\n", "test.txt"))
-    assert (train.classes, labels_of(train), labels_of(test)) == (("walk", "run"), [0, 1], [1])
+    sides = read_sides(write("walk/a.avi 1\nrun/b.avi 2\n"), write("run/c.avi\n", "test.txt"))
+    assert (sides.train.classes, labels_of(sides.train), labels_of(sides.test)) == (
+        ("walk", "run"),
+        [0, 1],
+        [1],
+    )
 
 
 def test_numbered_folders_do_not_override_labels(touch, write):

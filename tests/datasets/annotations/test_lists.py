@@ -2,7 +2,8 @@ import unicodedata
 
 import pytest
 
-from ocp_mmaction.datasets.annotations import read_set, table
+from ocp_mmaction.datasets.annotations import read_set
+from ocp_mmaction.datasets.annotations.text import MAX_LIST_BYTES
 from ocp_mmaction.errors import InputError
 
 
@@ -92,8 +93,8 @@ def test_numbered_feature_files_are_not_taken_for_labels(touch, write, named):
         ("v/a.mp4 run\nv/跑步.avi run\nv/b c.MOV -1\n", "line 3: the label '-1'"),
         ("v/a.mp4,0\nv/b c.MOV,1.5\n", "line 2: the label '1.5'"),
         ("v/a.mp4 0\nv/跑步.avi 1\nv/b c.MOV l\n", "line 3: the label 'l'"),
-        ("v/a.mp4 0\nv/b c.MOV 1 2\n", "line 2: a clip has one label"),
-        ("v/a.mp4,run,anna\n", "line 1: a clip has one label"),
+        ("v/a.mp4 0 7\nv/b c.MOV 1 2\n", "line 1: the label could be any of"),
+        ("v/a.mp4,run,anna\n", "line 1: the label could be any of"),
         ("path,label\nv/a.mp4,run,fast\n", "line 2: there are more cells"),
         ("path,label,category\nv/a.mp4,run,indoor\n", "line 1: the label could be 'label' or 'category'"),
         ("path,label\nv/a.mp4,0\n,1\n", "line 3: there is no path"),
@@ -123,9 +124,10 @@ def test_an_entry_that_fits_two_files_is_refused(touch, write):
         read_set(write("x.mp4 0\n"))
 
 
-def test_another_encoding_is_refused_with_the_remedy(tmp_path):
-    (tmp_path / "list.txt").write_bytes("v/a.mp4 0\nété.mp4 1\n".encode("cp1252"))
-    with pytest.raises(InputError, match=r"line 2: .*Save the list as UTF-8"):
+@pytest.mark.parametrize("contents", ["v/a.mp4 0\n".encode("utf-32"), bytes(range(256))])
+def test_another_encoding_is_refused_with_the_remedy(tmp_path, contents):
+    (tmp_path / "list.txt").write_bytes(contents)
+    with pytest.raises(InputError, match="Save the list as UTF-8"):
         read_set(tmp_path / "list.txt")
 
 
@@ -136,6 +138,6 @@ def test_a_split_files_sides_are_not_taken_for_labels(write):
 
 def test_a_list_past_the_limit_is_refused_unread(tmp_path):
     with (tmp_path / "list.txt").open("wb") as file:
-        file.truncate(table.MAX_LIST_BYTES + 1)
+        file.truncate(MAX_LIST_BYTES + 1)
     with pytest.raises(InputError, match="limit of 256 MiB"):
         read_set(tmp_path / "list.txt")

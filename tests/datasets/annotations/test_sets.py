@@ -4,7 +4,7 @@ import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from ocp_mmaction.datasets.annotations import Clip, LabelledSet, read_set, read_train_test, write_list
+from ocp_mmaction.datasets.annotations import Clip, LabelledSet, read_set, read_sides, write_list
 from ocp_mmaction.datasets.annotations.records import loose
 from ocp_mmaction.errors import InputError
 
@@ -23,7 +23,7 @@ def test_class_folders_give_feature_files_without_their_rates_and_times(tmp_path
 
 def test_a_test_folder_that_lacks_a_class_is_not_shifted(tmp_path, touch):
     touch("train/a/1.mp4", "train/b/2.mp4", "test/b/3.mp4")
-    _, test = read_train_test(tmp_path / "train", tmp_path / "test")
+    test = read_sides(tmp_path / "train", tmp_path / "test").test
     assert (test.classes, test.clips[0].label) == (("a", "b"), 1)
 
 
@@ -33,7 +33,7 @@ def test_a_test_folder_that_lacks_a_class_is_not_shifted(tmp_path, touch):
         ([], "no clips"),
         (["run/1.jpg", "walk/1.jpg"], "no clips"),
         (["run/a.mp4", "b.mp4"], r"b\.mp4 is in no class"),
-        (["train/run/a.mp4", "test/run/b.mp4"], "test, train, not classes"),
+        (["train/run/a.mp4", "test/run/b.mp4"], "holds training and test clips"),
         (["videos/run/a.mp4", "annotations/a.txt"], "videos, not classes"),
         (["run/a.mp4", "walk/b.npy"], "one kind"),
         (["run/a_rgb.npy", "run/a_flow.npy"], "two streams"),

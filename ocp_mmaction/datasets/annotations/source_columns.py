@@ -1,0 +1,78 @@
+"""Telling each clip's source from the columns that could name it, over all sides together."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from scipy.cluster.hierarchy import DisjointSet
+
+from .headers import SOURCES, Role, role_of, squeezed
+from .notes import counted
+from .records import Entry, Exact, loose
+
+
+def read_sources(entries: Sequence[Entry]) -> tuple[list[str], list[str]]:
+    """Each entry's source, which is empty if no column states one, and lines that say how it was chosen.
+
+    The widest kind of column counts, so that nobody is on two sides: a person before a session. Another
+    column ties sources together, as a session with two people does, unless that would halve their number.
+    Sessions numbered 1 and 2 for everybody would.
+    """
+    headers = list(dict.fromkeys(header for entry in entries for header in entry.sources))
+    values = {header: {_spelling(e.sources.get(header, "")) for e in entries} - {""} for header in headers}
+    useful = [header for header in headers if values[header] and not _numbers_clips(header, entries)]
+    useful.sort(key=lambda header: (len(values[header]) == 1, _width(header), len(values[header])))
+    left_out = [f"Column left out: {h!r}, which ties no clips together" for h in headers if h not in useful]
+    if not useful:
+        return [""] * len(entries), left_out
+
+    # Lists that are read together may head the column differently.
+    chosen = [next((header for header in useful if header in entry.sources), "") for entry in entries]
+    cells = [entry.sources.get(header, "") for entry, header in zip(entries, chosen, strict=True)]
+    first: dict[str, str] = {}
+    sources = [first.setdefault(_spelling(cell), str(cell)) for cell in cells]
+    taken = list(dict.fromkeys(filter(None, chosen)))
+    notes = [f"Sources from {' and '.join(map(repr, taken))}: {counted(len(set(sources) - {''}), 'source')}"]
+    for header in useful:
+        if header in taken:
+            continue
+        tied = _tied(sources, [_spelling(entry.sources.get(header, "")) for entry in entries])
+        before, after = len(set(sources) - {""}), len(set(tied) - {""})
+        if tied == sources or 2 * after <= before:
+            notes.append(f"Column left out: {header!r}, since each {taken[0]!r} stays on one side")
+        else:
+            sources = tied
+            notes.append(f"Clips that share a {header!r} stay together too: {counted(after, 'source')}")
+    return sources, notes + left_out
+
+
+def _spelling(cell: str) -> str:
+    """Anna and anna must not end up on two sides of a split."""
+    if isinstance(cell, Exact) or not cell:
+        return cell and f"'{cell}"
+    return loose(cell) or cell
+
+
+def _width(header: str) -> int:
+    role = role_of(header)
+    return SOURCES.index(role) if role in SOURCES else 0
+
+
+def _numbers_clips(header: str, entries: Sequence[Entry]) -> bool:
+    """Whether a "video id" is only each clip's own number, which the next list may use again."""
+    if role_of(header) is not Role.RECORDING or not squeezed(header).startswith("vid"):
+        return False
+    clips = {(entry.side, entry.sources.get(header), entry.path) for entry in entries}
+    return max(Counter((side, cell) for side, cell, _ in clips if cell).values()) == 1
+
+
+def _tied(sources: list[str], others: list[str]) -> list[str]:
+    """The sources, with those that share a cell in the other column under one name."""
+    pairs = zip(sources, others, strict=True)
+    keys = [[key for key in (("source", source), ("other", other)) if key[1]] for source, other in pairs]
+    ties = DisjointSet(key for row in keys for key in row)
+    for row in filter(None, keys):
+        ties.merge(row[0], row[-1])
+    names: dict[tuple[str, str], str] = {}
+    for key in sorted(ties, key=lambda key: key[0] != "source"):
+        names.setdefault(ties[key], key[1] if key[0] == "source" else f"({key[1]})")
+    return [names[ties[row[0]]] if row else "" for row in keys]

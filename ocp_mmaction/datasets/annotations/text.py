@@ -1,0 +1,129 @@
+"""Splitting a text file into rows of cells, whatever separates them."""
+
+import csv
+import io
+import json
+import math
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+import charset_normalizer
+
+from ocp_mmaction.errors import InputError
+
+from .locating import Locator, has_clip_suffix
+from .records import Exact
+from .rows import Row
+
+MAX_LIST_BYTES = 256 * 2**20  # about three million lines; Kinetics-700 has 650,000
+SAMPLE_ROWS = 100
+
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # in order of preference
+_DELIMITERS = ("\t", ",", ";", "|", " ")  # in order of preference
+_MAX_WORDS = 40  # in a path
+_WORD = re.compile(r'"[^"]*"|\S+')
+_ESCAPE = "'\""
+
+
+def read_bytes(path: Path) -> bytes:
+    """The contents of a list."""
+    try:
+        if path.stat().st_size > MAX_LIST_BYTES:
+            raise InputError(f"{path} is past the limit of {MAX_LIST_BYTES >> 20} MiB for a list. Split it.")
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
+
+
+def read_text(path: Path) -> str:
+    """The text of a list, with every kind of line end as a newline."""
+    # File names look like noise to the library, so no reading is dropped or ranked by its looks.
+    readings = charset_normalizer.from_bytes(
+        read_bytes(path), cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    reading = min(readings, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
+    if reading is None or "\0\0" in str(reading) or "\0\n\0" in str(reading):
+        raise InputError(
+            f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save the list as UTF-8 (in Excel, "
+            "'CSV UTF-8'), as .xlsx or as JSON."
+        )
+    return io.StringIO(str(reading), newline=None).read()
+
+
+def split_text(path: Path, text: str, locator: Locator) -> Iterator[Row]:
+    """The rows that are neither blank nor comments.
+
+    Names may hold any of the separators, so the right one is that which leaves the most clips whole.
+    """
+
+    def merit(delimiter: str) -> tuple[int, int, int]:
+        rows = [row.cells for row in islice(_rows(path, text, delimiter, locator, False), SAMPLE_ROWS)]
+        return (
+            sum(any(map(locator.knows, cells)) for cells in rows),
+            sum(any(map(has_clip_suffix, cells)) for cells in rows),
+            sum(len(cells) > 1 for cells in rows) if delimiter != " " else 0,
+        )
+
+    return _rows(path, text, max(_DELIMITERS, key=merit), locator, True)
+
+
+def _rows(path: Path, text: str, delimiter: str, locator: Locator, strict: bool) -> Iterator[Row]:
+    lines = ("\n" if line.lstrip().startswith(("# ", "#\n")) else line for line in io.StringIO(text))
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+    spaced = delimiter == " "
+    rows = (_split_on_spaces(line, locator) for line in lines) if spaced else reader
+    number = 1
+    try:
+        for cells in rows:
+            cells = [clean_cell(cell) for cell in cells]
+            if any(cells):
+                yield Row(f"{path}, line {number}", cells, spaced)
+            number = max(number, reader.line_num) + 1
+    except csv.Error as error:
+        if strict:
+            raise InputError(f"{path}, line {number}: {error}. Check the quotation marks.") from error
+
+
+def _split_on_spaces(line: str, locator: Locator) -> list[str]:
+    """The line's words, with those that make up the clip's path, at its start or end, as one cell."""
+    found = list(_WORD.finditer(line))
+    words, count = [word[0].strip('"') for word in found], len(found)
+    spans = [(0, stop) for stop in range(min(count, _MAX_WORDS), 0, -1)]
+    spans += [(start, count) for start in range(max(1, count - _MAX_WORDS), count)]
+    paths = {(a, b): line[found[a].start() : found[b - 1].end()].strip('"') for a, b in spans}
+    files = [span for span in spans if has_clip_suffix(paths[span])]
+    # Failing a clip that exists, keep a missing one's name whole for the message.
+    span = next(
+        (span for span in files or spans if locator.matches(paths[span])), files[0] if files else None
+    )
+    if span is None:
+        return words
+    after = words[span[1] :]
+    return [*words[: span[0]], paths[span], *(after[: after.index("#")] if "#" in after else after)]
+
+
+def spreadsheet_text(text: str) -> str:
+    """`text` as a CSV cell that no spreadsheet takes for a formula and that `clean_cell` gives back exactly.
+
+    Text that would not survive is escaped.
+    """
+    if text.isprintable() and text == text.strip() and not re.search(r"^['#]|(^|;)\s*[=+\-@]", text):
+        return text
+    return escaped(text)
+
+
+def escaped(text: str) -> str:
+    """`text` as an apostrophe and a JSON string: =1+1 is written '"=1+1"."""
+    return "'" + json.dumps(text, ensure_ascii=not text.isprintable()).replace(";", r"\u003b")
+
+
+def clean_cell(cell: str) -> str:
+    """The cell without the spaces round it, or the text that it escapes."""
+    cell = cell.strip()
+    if cell.startswith(_ESCAPE):
+        with suppress(ValueError):
+            return Exact(json.loads(cell[1:]))
+    return cell
