@@ -8,9 +8,9 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from ocp_mmaction.datasets.feature_files import FEATURE_SUFFIXES, is_feature_file
+from ocp_mmaction.datasets.feature_files import FEATURE_SUFFIXES, is_feature_file, without_companions
 from ocp_mmaction.errors import InputError
-from ocp_mmaction.video import VIDEO_SUFFIXES, is_frame_folder, visible_entries
+from ocp_mmaction.video import VIDEO_SUFFIXES, is_frame_folder, is_video, visible_entries
 
 from .notes import ROOT_OPTION
 from .records import folded
@@ -191,14 +191,19 @@ def _entries(folder: Path) -> list[Path]:
 def _index_folder(folder: Path) -> dict[tuple[str, str], list[Path]]:
     """The folder's contents by "name", by the stem of a "video", and by the video of "features" or "cuts"."""
     index, by_model = defaultdict(list), defaultdict(list)
-    for path in _entries(folder):
+    entries = _entries(folder)
+    features = dict.fromkeys(filter(is_feature_file, entries))
+    videos = {path for path in entries if path not in features and is_video(path)}
+    beside_videos = bool(videos) or (bool(features) and any(map(is_frame_folder, entries)))
+    clips = set(without_companions(list(features), beside_videos))
+    for path in entries:
         stem = folded(path.stem)
         index["name", folded(path.name)].append(path)
         if cut := _CUT.fullmatch(_video_stem(stem)):
             index["cuts", cut[1]].append(path)
-        if path.suffix.lower() in VIDEO_SUFFIXES:
+        if path in videos:
             index["video", stem].append(path)
-        elif is_feature_file(path):
+        elif path in clips:
             index["features", stem].append(path)
             by_model["features", _MODEL_KEY.sub("", stem)].append(path)
             if has_clip_suffix(stem):  # mmaction2's extractor writes clip.mp4.pkl

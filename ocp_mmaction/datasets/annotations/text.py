@@ -3,15 +3,13 @@
 import csv
 import io
 import json
-import math
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-import charset_normalizer
-
+from ocp_mmaction.datasets.decoding import decoded
 from ocp_mmaction.errors import InputError
 
 from .locating import Locator, has_clip_suffix
@@ -21,7 +19,6 @@ from .rows import Row
 MAX_LIST_BYTES = 256 * 2**20  # about three million lines; Kinetics-700 has 650,000
 SAMPLE_ROWS = 100
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # in order of preference
 _DELIMITERS = ("\t", ",", ";", "|", " ")  # in order of preference
 _MAX_WORDS = 40  # in a path
 _WORD = re.compile(r'"[^"]*"|\S+')
@@ -40,17 +37,13 @@ def read_bytes(path: Path) -> bytes:
 
 def read_text(path: Path) -> str:
     """The text of a list, with every kind of line end as a newline."""
-    # File names look like noise to the library, so no reading is dropped or ranked by its looks.
-    readings = charset_normalizer.from_bytes(
-        read_bytes(path), cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
-    )
-    reading = min(readings, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
-    if reading is None or "\0\0" in str(reading) or "\0\n\0" in str(reading):
+    text = decoded(read_bytes(path))
+    if text is None:
         raise InputError(
             f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save the list as UTF-8 (in Excel, "
             "'CSV UTF-8'), as .xlsx or as JSON."
         )
-    return io.StringIO(str(reading), newline=None).read()
+    return text
 
 
 def split_text(path: Path, text: str, locator: Locator) -> Iterator[Row]:

@@ -1,8 +1,16 @@
 """Frame features and keypoints that other tools wrote, as (time, channels)."""
 
-from .finding import find_clips, is_feature_file
+from .finding import find_clips, is_feature_file, without_companions
 from .formats import FEATURE_SUFFIXES
 from .reading import describe, read_features
 from .width import common_width
 
-__all__ = ["FEATURE_SUFFIXES", "common_width", "describe", "find_clips", "is_feature_file", "read_features"]
+__all__ = [
+    "FEATURE_SUFFIXES",
+    "common_width",
+    "describe",
+    "find_clips",
+    "is_feature_file",
+    "read_features",
+    "without_companions",
+]

@@ -1,7 +1,7 @@
 """Telling clips of features from what else lies in a folder."""
 
 import re
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 
 from ocp_mmaction.video import find_videos
@@ -27,17 +27,11 @@ def is_feature_file(path: Path | str) -> bool:
     if path.is_dir():
         return bool(frame_arrays(path))
     if suffix in TABLE_SUFFIXES and path.is_file():
-        status = path.stat()
-        return _is_feature_table(path.absolute(), status.st_mtime_ns, status.st_size)
+        return not _LIST_NAME.fullmatch(path.stem.lower()) and holds_features(path)
     if suffix not in FEATURE_SUFFIXES or path.stem.endswith("_timestamps_ms"):  # video_features adds these
         return False
     stem = path.stem.removesuffix("_fps")
     return stem == path.stem or not path.with_stem(f"{stem}_timestamps_ms").exists()
-
-
-@lru_cache(maxsize=1 << 17)
-def _is_feature_table(path: Path, *version: int) -> bool:
-    return not _LIST_NAME.fullmatch(path.stem.lower()) and holds_features(path)
 
 
 def find_clips(folder: Path | str, depth: int = 0) -> list[Path]:
@@ -61,16 +55,19 @@ def find_clips(folder: Path | str, depth: int = 0) -> list[Path]:
         return (is_deep_enough(path) or path.suffix.lower() in _FEATURES_ANYWHERE) and is_feature_file(path)
 
     found = [path for path in find_videos(folder, also=is_features) if is_deep_enough(path) or path.is_file()]
-    if all(map(is_features, found)):
-        return _one_file_a_clip(found)
-    return [path for path in found if not is_features(path) or path.suffix.lower() in _FEATURES_ANYWHERE]
+    features = [path for path in found if is_features(path)]
+    videos = [path for path in found if not is_features(path)]
+    return sorted(videos + without_companions(features, beside_videos=bool(videos)))
 
 
-def _one_file_a_clip(paths: list[Path]) -> list[Path]:
+def without_companions(paths: list[Path], beside_videos: bool) -> list[Path]:
+    """Those of these feature files that are clips, and do not merely accompany one."""
+    if beside_videos:
+        return [path for path in paths if path.suffix.lower() in _FEATURES_ANYWHERE]
     with_arrays = {path.parent for path in paths if path.suffix.lower() not in TABLE_SUFFIXES}
     order = {suffix: place for place, suffix in enumerate(READERS)}
     clips: dict[Path, Path] = {}
     for path in sorted(paths, key=lambda path: order.get(path.suffix.lower(), len(order))):
         if path.suffix.lower() not in TABLE_SUFFIXES or path.parent not in with_arrays:
             clips.setdefault(path.with_suffix("") if path.suffix.lower() in order else path, path)
-    return sorted(clips.values())
+    return list(clips.values())

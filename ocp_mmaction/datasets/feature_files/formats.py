@@ -10,12 +10,17 @@ import safetensors.torch
 from .pickles import load_pickle, load_torch
 from .tables import read_table
 
+_MAPPED_FROM = 1 << 20  # bytes; a smaller file is read faster than it is mapped
+
 
 def _npy(path: Path) -> np.ndarray:
-    array = np.lib.format.open_memmap(path, mode="c")
-    if path.stat().st_size > array.offset + array.nbytes:
-        rest = np.fromfile(path, np.uint8, 8, offset=array.offset + array.nbytes).tobytes()
-        if rest.startswith(np.lib.format.MAGIC_PREFIX):  # saved frame by frame into one open file
+    with path.open("rb") as file:
+        if path.stat().st_size < _MAPPED_FROM:
+            array = np.lib.format.read_array(file, allow_pickle=False)
+        else:
+            array = mapped = np.lib.format.open_memmap(path, mode="c")
+            file.seek(mapped.offset + mapped.nbytes)
+        if file.read(8).startswith(np.lib.format.MAGIC_PREFIX):  # saved frame by frame into one open file
             raise ValueError("it holds several arrays, one after another")
     return array
 

@@ -62,7 +62,7 @@ def read_matrix(path: Path) -> Matrix:
         matrix = _keypoints(array.swapaxes(0, 1))
     else:
         matrix = _on_two_axes(path, array)
-    picked = content if not isinstance(content, Mapping) else next(iter(_candidates(content).values()))
+    [picked] = _candidates(content).values() if isinstance(content, Mapping) else [content]
     extracted = path.suffix.lower() == ".pkl" and isinstance(picked, torch.Tensor) and not matrix.person_width
     return replace(matrix, either_way=extracted, notes=(*notes, *matrix.notes))
 
@@ -70,11 +70,14 @@ def read_matrix(path: Path) -> Matrix:
 def frame_arrays(folder: Path) -> list[Path]:
     """The files that make `folder` one clip, in order; none if it is not that.
 
-    Their names differ in their numbers alone, and they hold one step each.
+    Their names differ in one number alone, and they hold one step each.
     """
     entries = visible_entries(folder)
     files = [path for path in entries if path.suffix.lower() in FEATURE_SUFFIXES - TABLE_SUFFIXES]
     if len(files) < 2 or len({re.sub(r"\d+", "0", path.name) for path in files}) > 1:
+        return []
+    numbers = zip(*(re.findall(r"\d+", path.name) for path in files), strict=True)
+    if sum(len(set(place)) > 1 for place in numbers) > 1:  # such as the take's and the frame's
         return []
     shapes = set()
     for path in (files[0], files[len(files) // 2], files[-1]):
@@ -141,7 +144,7 @@ def _pick(path: Path, content: Any) -> tuple[np.ndarray, np.ndarray | None, list
         )
     [name] = candidates
     array, used, scores = _as_array(path, arrays[name]), [name], None
-    if np.shape(arrays.get(f"{name}_score")) == array.shape[:-1] != ():
+    if array.ndim > 2 and getattr(arrays.get(f"{name}_score"), "shape", None) == array.shape[:-1]:
         used.append(f"{name}_score")
         scores = _as_array(path, arrays[used[-1]])
     notes = [f"read {_some(used)}"]

@@ -29,8 +29,8 @@ def read_features(path: Path | str, channels: int | None = None, time_axis: int 
             folders and tables with a header show their own.
 
     Returns:
-        Finite, contiguous (time, channels) values: float16 if stored so, else float32. A float16 `.npy` is
-        memory-mapped, copy-on-write, and so holds a file descriptor while it is alive.
+        Finite, contiguous (time, channels) values: float16 if stored so, else float32. A large float16 `.npy`
+        is memory-mapped, copy-on-write, and so holds a file descriptor while it is alive.
     """
     path = Path(path)
     array = _time_first(path, read_matrix(path), channels, time_axis)

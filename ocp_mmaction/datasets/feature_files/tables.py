@@ -6,18 +6,23 @@ import re
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from threading import Lock
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-import charset_normalizer
 import numpy as np
+from cachetools import LRUCache, cached
 
+from ocp_mmaction.datasets.decoding import decoded
 from ocp_mmaction.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_HEAD_ROWS = 60  # enough for titles, a header and some values
-_NUMBER = re.compile(r"[-+\u2212]?((\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
+_KEPT_BYTES = 1 << 29
+_HEAD_ROWS = 30  # enough for titles, a header and some values
+_NUMBER = re.compile(r"[-+\u2212]?((\d[\d.,'\xa0\u202f]*|[.,]\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
+# Those that can be nothing else: a space, an apostrophe, or the mark that the decimals do not have.
+_THOUSANDS = re.compile(r"(?<=\d)([\s'](?=\d{3}\b)|,(?=(\d{3},)*\d{3}\.)|\.(?=(\d{3}\.)*\d{3},))")
 _DATE_OR_TIME = re.compile(r"\d+[-/.]\d+[-/.]\d+.*|\d+:\d\d.*")
 _FILE = re.compile(r".+\.[a-z]\w{1,3}", re.IGNORECASE)
 _IMAGE = re.compile(r".+\.(jpe?g|png|bmp|tiff?)", re.IGNORECASE)
@@ -52,11 +57,18 @@ class _Layout:
     channels: list[int]
     clocks: list[int]
     lists_other_things: bool  # a column of changing text, such as the clips of an annotation list
+    split_numbers: bool  # two whole numbers to each header, as when commas mark decimals too
 
     def title(self, column: int) -> str:
         return repr(self.names[column]) if self.names[column] else str(column + 1)
 
 
+def _version(path: Path) -> tuple[Path, int, int]:
+    status = path.stat()
+    return path.absolute(), status.st_mtime_ns, status.st_size
+
+
+@cached(LRUCache(1 << 17), _version, Lock())
 def holds_features(path: Path) -> bool:
     """Whether the table's rows are steps of one clip, rather than a list of clips, events or notes."""
     try:
@@ -66,6 +78,8 @@ def holds_features(path: Path) -> bool:
     return bool(layout.channels) and not layout.lists_other_things
 
 
+# Training asks for each clip once an epoch, and parsing costs far more than a step of training.
+@cached(LRUCache(_KEPT_BYTES, lambda table: table.values.nbytes), _version, Lock())
 def read_table(path: Path) -> Table:
     """The columns that are channels."""
     import pandas as pd
@@ -74,6 +88,11 @@ def read_table(path: Path) -> Table:
     layout = _layout(text)
     if layout.lists_other_things or not layout.channels:
         raise ValueError("it is a list, not a table of numbers with a row for each step")
+    if layout.split_numbers:
+        raise InputError(
+            f"{path}, line {layout.lines_above + 1}: its commas could mark decimals or separate cells. "
+            "Save it with decimal points, or with a header for every column."
+        )
     cells = pd.read_csv(
         io.StringIO(text),
         sep=layout.separator,
@@ -101,10 +120,9 @@ def read_table(path: Path) -> Table:
 
 
 def _text(path: Path) -> str:
-    match = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-    if match is None:
-        raise ValueError("it is not text")
-    text = io.StringIO(str(match), newline=None).read()
+    text = decoded(path.read_bytes())
+    if text is None:
+        raise ValueError("it is not text in UTF-8, UTF-16 or Windows-1252")
     return re.sub(r"\A# (?=[^\W\d])", "", text)  # numpy.savetxt writes its header as a comment
 
 
@@ -119,6 +137,8 @@ def _layout(text: str) -> _Layout:
     # A wider row further up is a title that holds separators.
     above = [row for line, row in rows.items() if line == start - 1 or (line < start and len(row) <= width)]
     names = _names(above, width)
+    whole_numbers = all(cell.lstrip("-").isdigit() for row in body for cell in row)
+    split_numbers = separator == "," and whole_numbers and 2 * len(rows.get(start - 1, [])) == width
 
     columns = [{row[column] for row in body if column < len(row)} - {""} for column in range(len(names))]
     roles = list(map(_role, names, columns))
@@ -129,7 +149,7 @@ def _layout(text: str) -> _Layout:
         for cells, role in zip(columns, roles, strict=True)
         if role == "text"
     )
-    return _Layout(separator, start - 1, names, channels, clocks, lists_other_things)
+    return _Layout(separator, start - 1, names, channels, clocks, lists_other_things, split_numbers)
 
 
 def _role(name: str, cells: set[str]) -> Literal["clock", "channel", "text", "other"]:
@@ -192,38 +212,40 @@ def _names(above: list[list[str]], width: int) -> list[str]:
 def _numbers(path: Path, cells: "pd.DataFrame", layout: _Layout) -> np.ndarray:
     import pandas as pd
 
-    written = cells.select_dtypes(exclude=["number", "bool"]).astype(str)
-    if written.size:
-        if (unclear := _unclear_comma(cells.astype(str))) is not None:
-            raise InputError(
-                f"{path}, line {unclear[0]}: the comma in {unclear[1]!r} could mark decimals or thousands. "
-                "Save the numbers without thousands separators."
-            )
-        plain = written.apply(lambda column: column.str.translate(str.maketrans(",\u2212", ".-")).str.strip())
-        converted = plain.apply(pd.to_numeric, errors="coerce")
-        values = pd.concat([cells.drop(columns=written.columns), converted], axis=1)[cells.columns]
-    array = (values if written.size else cells).to_numpy(np.float64)
+    if cells.select_dtypes(exclude=["number", "bool"]).size:
+        plain = _in_plain_notation(path, cells)
+        array = pd.to_numeric(plain, errors="coerce").to_numpy(np.float64).reshape(cells.shape)
+    else:
+        array = cells.to_numpy(np.float64)
     if not np.isfinite(array).all():
         row, column = np.argwhere(~np.isfinite(array))[0]
         cell = cells.iloc[row, column]
         raise InputError(
             f"{path}, line {cells.index[row]}: column {layout.title(cells.columns[column])} "
-            f"{'is empty' if pd.isna(cell) else f'holds {cell!r}'}. Fill in a number, or remove the row."
+            f"{'is empty' if pd.isna(cell) else f'holds {str(cell)!r}'}. Write a plain, finite number there."
         )
     return array
 
 
-def _unclear_comma(cells: "pd.DataFrame") -> tuple[int, str] | None:
-    """The line and text of a number such as 1,234, unless the others show that commas mark decimals."""
-    numbers = cells.stack().dropna().astype(str).str.strip()
-    commas = numbers[numbers.str.contains(",")]
-    if commas.empty:
-        return None
-    grouped = commas.str.fullmatch(r"-?[1-9]\d{0,2}(,\d{3})+(\.\d*)?").all()
-    points = numbers.str.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}").any()
-    return (
-        (commas.index[0][0], commas.iloc[0]) if points or (grouped and len(commas) < len(numbers)) else None
-    )
+def _in_plain_notation(path: Path, cells: "pd.DataFrame") -> "pd.Series":
+    """The cells row by row, with decimal points and no thousands separators.
+
+    A number such as 1,234 is refused unless the others show that commas mark decimals.
+    """
+    import pandas as pd
+
+    texts = pd.Series(cells.to_numpy(object).ravel(), cells.index.repeat(cells.shape[1])).astype(str)
+    texts = texts.str.strip().str.replace("\u2212", "-").str.replace(_THOUSANDS, "", regex=True)
+    commas = texts[texts.str.contains(",", na=False)]
+    if len(commas) and (
+        texts.str.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}").any()
+        or (len(commas) < len(texts) and commas.str.fullmatch(r"-?[1-9]\d{0,2}(,\d{3})+").all())
+    ):
+        raise InputError(
+            f"{path}, line {commas.index[0]}: the comma in {commas.iloc[0]!r} could mark decimals or "
+            "thousands. Save the numbers without thousands separators."
+        )
+    return texts.str.replace(",", ".")
 
 
 def _check_order(path: Path, cells: "pd.DataFrame", layout: _Layout) -> None:
@@ -232,7 +254,9 @@ def _check_order(path: Path, cells: "pd.DataFrame", layout: _Layout) -> None:
 
     problems = []
     for column in layout.clocks:
-        times = pd.to_numeric(cells[column].astype(str).str.replace(",", "."), errors="coerce")
+        times = cells[column]
+        if times.dtype.kind not in "if":
+            times = pd.to_numeric(times.astype(str).str.replace(",", "."), errors="coerce")
         if times.isna().mean() > 0.5:  # dates or names
             continue
         steps = times.diff().iloc[1:]

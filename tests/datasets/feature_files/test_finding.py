@@ -1,3 +1,4 @@
+import av
 import numpy as np
 import pytest
 
@@ -64,3 +65,21 @@ def test_what_accompanies_clips_is_no_clip(tmp_path, clips, others):
         (tmp_path / name).write_text("x,y\n5,2\n3,4\n")
     expected = {(tmp_path / name).parent if name.endswith("jpg") else tmp_path / name for name in clips}
     assert find_clips(tmp_path, depth=2) == sorted(expected)
+
+
+def test_the_frames_of_two_takes_are_not_joined(tmp_path):
+    for name in ["take1_0", "take1_1", "take2_0", "take2_1"]:
+        np.save(tmp_path / f"{name}.npy", np.ones(8))
+    assert not is_feature_file(tmp_path)
+
+
+def test_a_list_without_suffixes_finds_videos_and_not_their_tables(tmp_path):
+    for name in "ab":
+        with av.open(tmp_path / f"{name}.MOD", "w", "mpeg") as container:
+            stream = container.add_stream("mpeg2video", 25, width=64, height=48)
+            for _ in range(5):
+                container.mux(stream.encode(av.VideoFrame.from_ndarray(np.zeros((48, 64, 3), np.uint8))))
+            container.mux(stream.encode())
+        (tmp_path / f"{name}.csv").write_text("x,y\n5,2\n3,4\n")
+    (tmp_path / "list.txt").write_text("a 0\nb 1\n")
+    assert [clip.path.name for clip in read_set(tmp_path / "list.txt").clips] == ["a.MOD", "b.MOD"]

@@ -60,11 +60,11 @@ def test_arrays_pickled_with_newer_protocols_are_read(tmp_path, protocol):
 
 
 def test_half_precision_is_mapped_and_the_file_cannot_be_changed_through_it(save):
-    path = save("a.npy", VALUES.astype(np.float16))
-    features = read_features(path)
+    values = np.tile(VALUES.astype(np.float16), (200, 200))
+    features = read_features(path := save("a.npy", values))
     assert features.dtype == np.float16 and isinstance(features.base, np.memmap)
     features[:] = 0
-    assert np.array_equal(np.load(path), VALUES)
+    assert np.array_equal(np.load(path), values)
 
 
 @pytest.mark.parametrize(

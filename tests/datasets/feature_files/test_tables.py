@@ -63,6 +63,8 @@ def test_labels_times_and_text_are_not_channels_and_are_named(write):
     [
         ("x\n1.5\n2.5\n", [[1.5], [2.5]]),
         ("1,5;2,5;\n;;\n3;4;\n", [[1.5, 2.5], [3, 4]]),
+        ("1.304,5;2,5\n1\xa0304,25;\u22124\n", [[1304.5, 2.5], [1304.25, -4]]),
+        ('"1,304.5",2.5\n7,4\n', [[1304.5, 2.5], [7, 4]]),
         ("7,2\n5,9\n", [[7, 2], [5, 9]]),
         ("t,x,y\ns,m,m\n0,5,6\n1,7,8\n", [[5, 6], [7, 8]]),
         ('"x" "y"\n"1" 5 6\n"2" 7 8\n', [[5, 6], [7, 8]]),
@@ -81,6 +83,7 @@ def test_small_tables_by_hand(write, text, values):
         ("x,y\n1,2\nNaN,4\n", "line 3: column 'x'"),
         ("x;y\n1,234;5\n987;6\n", "line 2: the comma in '1,234'"),
         ("x;y\n1.234;5,5\n987;6\n", "decimals or thousands"),
+        ("x\n1,5\n-2,25\n", "line 2: its commas could mark decimals"),
         ("frame,x\n0,1\n2,5\n1,3\n", "line 4: column 'frame' does not rise"),
         ("frame,joint,x\n0,0,1\n0,1,5\n1,0,3\n1,1,4\n", "line 3.*one row for each step"),
         ("x,y\n" + "1,2\n" * 70 + "1,2,3\n", "line 72: it has more cells"),
@@ -113,3 +116,9 @@ def test_a_list_is_not_features(write, name, text):
 def test_columns_in_another_order_are_refused(write):
     with pytest.raises(InputError, match=r"b\.csv has the columns of .*a\.csv in another order"):
         common_width([write("x,y\n5,2\n3,4\n"), write("y,x\n5,2\n3,4\n", "b.csv")])
+
+
+def test_a_table_that_was_read_before_gives_what_it_holds_now(write):
+    read_features(path := write("5,2\n3,4\n"))[:] = 0
+    assert read_features(path).tolist() == [[5, 2], [3, 4]]
+    assert read_features(write("5,2\n3,44\n")).tolist() == [[5, 2], [3, 44]]
