@@ -2,15 +2,17 @@
 
 import os
 import re
+import zlib
 from collections.abc import Callable, Hashable, Mapping
 from pathlib import Path
 
 import numpy as np
 
 from ocp_mmaction.errors import InputError
+from ocp_mmaction.trajectories.text import split_lines
 
 _LAYOUT = "Each line is a frame number, then `x1 y1 x2 y2 score` for each person, with blanks between."
-_STARTS_WITH_NUMBER = re.compile(r"[\s\"',;]*[-+.]?\d")
+_STARTS_WITH_NUMBER = re.compile(r"'?[-+.]?\d")
 
 
 def find_box_file(video: Path, place: str | Path | None) -> Path | None:
@@ -71,18 +73,16 @@ def read_boxes(path: str | Path) -> list[np.ndarray]:
     The first line that starts with a number is frame 0, whichever number that is. Other lines are skipped.
     """
     try:
-        lines = Path(path).read_text(encoding="utf-8-sig").splitlines()
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+        lines = list(split_lines(Path(path)))
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from error
     frames: list[np.ndarray] = []
     expected = None
-    for number, line in enumerate(lines, start=1):
-        if not _STARTS_WITH_NUMBER.match(line):
+    for number, values in lines:
+        if not _STARTS_WITH_NUMBER.match(values[0]):
             continue
         try:
-            frame, boxes = _parse(line)
+            frame, boxes = _parse(values)
         except ValueError as error:
             raise InputError(f"{path}, line {number}: {error}. {_LAYOUT}") from error
         # Lines count by position, so one that is missing or repeated would shift all the later boxes.
@@ -98,8 +98,8 @@ def read_boxes(path: str | Path) -> list[np.ndarray]:
     return frames
 
 
-def _parse(line: str) -> tuple[int, np.ndarray]:
-    values = np.array(line.split(), np.float64)
+def _parse(texts: list[str]) -> tuple[int, np.ndarray]:
+    values = np.array(texts, np.float64)
     if not np.isfinite(values).all() or values[0] % 1:
         raise ValueError("the frame number must be whole and every value finite")
     if len(values) % 5 != 1:

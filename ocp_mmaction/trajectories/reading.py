@@ -1,6 +1,5 @@
 """Reading trajectory files, ours or DenseTrackStab's."""
 
-import gzip
 import zlib
 from pathlib import Path
 from zipfile import BadZipFile
@@ -10,6 +9,7 @@ import numpy as np
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.trajectories.rows import Trajectories
 from ocp_mmaction.trajectories.settings import DEFAULTS, TrackSettings
+from ocp_mmaction.trajectories.text import split_lines
 
 _REMEDY = "Pass the settings that it was extracted with or, if it is damaged, extract it again."
 
@@ -50,15 +50,11 @@ def _read_archive(path: Path, width: int) -> np.ndarray:
 
 def _read_text(path: Path, width: int) -> np.ndarray:
     rows = []
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
-    with opener(path, "rt", encoding="utf-8-sig") as lines:
-        for number, line in enumerate(lines, start=1):
-            if not (values := line.split()):
-                continue
-            if len(values) != width:
-                raise ValueError(f"line {number} has {len(values)} values between blanks, not {width}")
-            try:
-                rows.append(np.array(values, np.float32))
-            except ValueError as error:
-                raise ValueError(f"line {number}: {error}") from error
+    for number, values in split_lines(path):
+        try:
+            rows.append(np.array(values, np.float32))
+        except ValueError as error:
+            raise ValueError(f"line {number} holds something other than numbers ({error})") from error
+        if len(values) != width:
+            raise ValueError(f"line {number} has {len(values)} values, not {width}")
     return np.array(rows, np.float32).reshape(-1, width)

@@ -39,6 +39,8 @@ def recorded_origin(output: Path) -> Origin | None:
 
 def digest_input(path: Path) -> str:
     """A digest of a file or a folder of frames. Unlike a time of change, it outlasts copying."""
+    if not (path.is_file() or path.is_dir()):  # a pipe could not be read again
+        raise InputError(f"{path} is missing or is not a file. Check the path.")
     digest = hashlib.sha256()
     try:
         for part in frame_images(path) if path.is_dir() else [path]:

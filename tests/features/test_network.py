@@ -77,9 +77,9 @@ def test_loading_leaves_the_seed_alone_and_ends_whatever_the_memory_held(tmp_pat
 
 
 def test_a_network_that_draws_in_other_ways_leaves_the_seed_alone_too(tmp_path):
-    torch.save(timm.create_model("test_vit", img_size=64).state_dict(), tmp_path / "a.pth")
+    torch.save(timm.create_model("pit_ti_224", img_size=64).state_dict(), tmp_path / "a.pth")
     before = torch.get_rng_state()
-    load("test_vit", tmp_path / "a.pth")
+    load("pit_ti_224", tmp_path / "a.pth")
     assert torch.equal(torch.get_rng_state(), before)
 
 

@@ -48,6 +48,8 @@ def test_boxes_are_scaled_along_each_axis_and_must_reach_the_frame(tmp_path):
     [
         "0 1 2 30.5 40 0.9 5 6 7 8 -1\n1\n2 0 0 9 9 1\n",
         "\ufeffframe x1 y1 x2 y2\r\n1\t1\t2\t30.5\t40\t.9\t5\t6\t7\t8\t1\r\n\r\n2\t\t\r\n3.0 0 0 9e0 9 1",
+        "0,1,2,30.5,40,0.9,5,6,7,8,1\r1,,,,,\r2, 0, 0, 9, 9, 1\r",
+        '"0";"1";"2";"30.5";"40";"1";"5";"6";"7";"8";"1"\n"1";\n;;\n"2";0;0;9;9;1\n',
     ],
 )
 def test_boxes_go_to_frames_by_line(tmp_path, text):
@@ -56,9 +58,24 @@ def test_boxes_go_to_frames_by_line(tmp_path, text):
     assert found == [[[1, 2, 30.5, 40], [5, 6, 7, 8]], [], [[0, 0, 9, 9]]]
 
 
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_boxes_are_read_as_windows_saves_them(tmp_path, encoding):
+    (tmp_path / "a.bb").write_text("Vid\u00e9o 1\n0 1 2 3 4 1\n", encoding=encoding)
+    assert [boxes.tolist() for boxes in read_boxes(tmp_path / "a.bb")] == [[[1, 2, 3, 4]]]
+
+
 @pytest.mark.parametrize(
     "line",
-    ["0 1 2 3 4 1", "2", "1 1 2 3 4", "1,1,2,3,4,1", "1 1,5 2 3 4 1", "1 nan 2 3 4 1", "1 50 50 9 9 1"],
+    [
+        "0 1 2 3 4 1",
+        "2",
+        "1 1 2 3 4",
+        "1;1,5;2;3;4;1",
+        "1,000 2 3 4 1",
+        "1 1,5 2 3 4 1",
+        "1 nan 2 3 4 1",
+        "1 50 50 9 9 1",
+    ],
 )
 def test_an_ambiguous_line_of_boxes_is_named(tmp_path, line):
     (tmp_path / "a.bb").write_text(f"0\n{line}\n")

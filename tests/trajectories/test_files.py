@@ -72,10 +72,11 @@ def test_a_failure_midway_leaves_the_old_file(tmp_path, sample, name):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 
-def test_text_is_read_compressed_and_as_windows_saves_it(tmp_path, sample):
+@pytest.mark.parametrize(("encoding", "separator"), [("utf-8", "\t"), ("utf-16-le", "\t"), ("utf-8", ",")])
+def test_text_is_read_compressed_and_as_windows_saves_it(tmp_path, sample, encoding, separator):
     write_trajectories(tmp_path / "a.txt", sample)
     text = "\ufeff" + (tmp_path / "a.txt").read_text().replace("\t\n", "\r\n\r\n")
-    (tmp_path / "a.gz").write_bytes(gzip.compress(text.encode(), 1))
+    (tmp_path / "a.gz").write_bytes(gzip.compress(text.replace("\t", separator).encode(encoding), 1))
     np.testing.assert_allclose(read_trajectories(tmp_path / "a.gz").rows, sample.rows, atol=1e-6)
 
 
