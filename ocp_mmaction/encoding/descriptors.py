@@ -14,7 +14,7 @@ _DIRECTIONS = 8  # bins, from the x axis on. HOF's ninth counts still pixels.
 
 
 @dataclass(frozen=True)
-class Describing:
+class RowOptions:
     """How trajectories become rows of one descriptor.
 
     Attributes:
@@ -32,12 +32,12 @@ class Describing:
     @property
     def copies(self) -> int:
         """Rows for each trajectory."""
-        return 1 + self.mirror
+        return 2 if self.mirror else 1
 
     @property
     def coordinates(self) -> int:
         """Values that a row has beyond its descriptor."""
-        return 2 * self.position
+        return 2 if self.position else 0
 
     def rows(self, trajectories: Trajectories, name: str) -> np.ndarray:
         """The float32 rows of the descriptor `name`."""

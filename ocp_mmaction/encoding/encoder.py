@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from ocp_mmaction.encoding.checks import stored_array
-from ocp_mmaction.encoding.descriptors import DESCRIPTORS, FRAME_DESCRIPTORS, Describing
+from ocp_mmaction.encoding.descriptors import DESCRIPTORS, FRAME_DESCRIPTORS, RowOptions
 from ocp_mmaction.encoding.fisher import FisherEncoder, fewest_samples
 from ocp_mmaction.encoding.sampling import fair_sample
 from ocp_mmaction.encoding.stream import (
@@ -44,7 +44,7 @@ class TrajectoryEncoder(TransformerMixin, BaseEstimator):
 
     Attributes:
         encoders_: The `FisherEncoder` of "trajectory", "hog", "hof", "mbhx" and "mbhy".
-        describing_: What those are given of a trajectory.
+        row_options_: What those are given of a trajectory.
     """
 
     def __init__(
@@ -78,16 +78,16 @@ class TrajectoryEncoder(TransformerMixin, BaseEstimator):
         """Fit on a sample of the videos' trajectories. Videos are read once, one at a time."""
         checked_count("n_components", self.n_components)
         checked_count("max_samples", self.max_samples)
-        describing, settings = Describing(self.position, self.mirror), TrackSettings()
+        row_options, settings = RowOptions(self.position, self.mirror), TrackSettings()
 
         def rows_of_each() -> Iterator[np.ndarray]:
             nonlocal settings
             for _, trajectories in _load_each(videos):
                 settings = trajectories.settings
-                checked_count("max_samples", self.max_samples, describing.copies * _fewest(settings))
+                checked_count("max_samples", self.max_samples, row_options.copies * _fewest(settings))
                 yield trajectories.rows
 
-        size = max(1, self.max_samples // describing.copies)
+        size = max(1, self.max_samples // row_options.copies)
         parts = fair_sample(rows_of_each(), size, np.random.default_rng(self.random_state))
         count = sum(map(len, parts))
         if not parts:
@@ -99,12 +99,12 @@ class TrajectoryEncoder(TransformerMixin, BaseEstimator):
             )
 
         def fit_descriptor(name: str) -> FisherEncoder:
-            encoder = FisherEncoder(self.n_components, self.random_state, describing.coordinates)
-            return encoder.fit(describing.rows(Trajectories(part, settings), name) for part in parts)
+            encoder = FisherEncoder(self.n_components, self.random_state, row_options.coordinates)
+            return encoder.fit(row_options.rows(Trajectories(part, settings), name) for part in parts)
 
         # The pool's one BLAS thread a descriptor gives the same result on any number of cores.
         self.encoders_ = dict(zip(DESCRIPTORS, map_on_cores(fit_descriptor, DESCRIPTORS), strict=True))
-        self.describing_ = describing
+        self.row_options_ = row_options
         return self
 
     def transform(self, videos: Video | Iterable[Video]) -> np.ndarray:
@@ -113,7 +113,7 @@ class TrajectoryEncoder(TransformerMixin, BaseEstimator):
         vectors = []
         for _, trajectories in _load_each(videos, self._widths):
             parts = [
-                self.encoders_[name].transform(self.describing_.rows(trajectories, name))
+                self.encoders_[name].transform(self.row_options_.rows(trajectories, name))
                 for name in DESCRIPTORS
             ]
             vectors.append(np.hstack(parts))
@@ -134,7 +134,7 @@ class TrajectoryEncoder(TransformerMixin, BaseEstimator):
             rows = trajectories.rows[np.argsort(end_frames, kind="stable")]
             trajectories = Trajectories(rows, trajectories.settings)
         stream = FisherStream(
-            self.encoders_, self.describing_, step, with_global=False, block_rows=num_frames // step + 1
+            self.encoders_, self.row_options_, step, with_global=False, block_rows=num_frames // step + 1
         )
         stream.push_checked(trajectories)
         return stream.finish(num_frames)[0]
@@ -148,13 +148,13 @@ class TrajectoryEncoder(TransformerMixin, BaseEstimator):
                 are completed, and must not keep the array that it is given.
         """
         check_is_fitted(self)
-        return FisherStream(self.encoders_, self.describing_, step, reduce)
+        return FisherStream(self.encoders_, self.row_options_, step, reduce)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """Everything fitted, as float32 arrays with keys such as "hof_means"."""
         check_is_fitted(self)
         parts = [encoder.to_arrays(f"{name}_") for name, encoder in self.encoders_.items()]
-        parts.append({"describing": np.array(astuple(self.describing_), np.float32)})
+        parts.append({"describing": np.array(astuple(self.row_options_), np.float32)})
         return {key: array for part in parts for key, array in part.items()}
 
     @classmethod
@@ -163,12 +163,12 @@ class TrajectoryEncoder(TransformerMixin, BaseEstimator):
         encoders = {name: FisherEncoder.from_arrays(arrays, f"{name}_") for name in DESCRIPTORS}
         position, mirror = map(bool, stored_array(arrays, "describing", (2,)))
         encoder = cls(encoders["hof"].n_components, position=position, mirror=mirror)
-        encoder.encoders_, encoder.describing_ = encoders, Describing(position, mirror)
+        encoder.encoders_, encoder.row_options_ = encoders, RowOptions(position, mirror)
         return encoder
 
     @property
     def _widths(self) -> dict[str, int]:
-        return fitted_widths(self.encoders_, self.describing_)
+        return fitted_widths(self.encoders_, self.row_options_)
 
 
 def _fewest(settings: TrackSettings) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from ocp_mmaction.encoding.checks import check_finite
-from ocp_mmaction.encoding.descriptors import DESCRIPTORS, FRAME_DESCRIPTORS, Describing
+from ocp_mmaction.encoding.descriptors import DESCRIPTORS, FRAME_DESCRIPTORS, RowOptions
 from ocp_mmaction.encoding.fisher import FisherEncoder, GradientSum
 from ocp_mmaction.encoding.mixture import BLOCK
 from ocp_mmaction.encoding.window import FrameWindow, Reduce
@@ -23,15 +23,15 @@ class FisherStream:
     def __init__(
         self,
         encoders: Mapping[str, FisherEncoder],
-        describing: Describing,
+        row_options: RowOptions,
         step: int | None = 1,
         reduce: Reduce | None = None,
         *,
         with_global: bool = True,
         block_rows: int = 16,
     ) -> None:
-        self._encoders, self._describing = encoders, describing
-        self._widths = fitted_widths(encoders, describing)
+        self._encoders, self._row_options = encoders, row_options
+        self._widths = fitted_widths(encoders, row_options)
         length = self._widths["trajectory"] // 2  # a displacement (x, y) for each frame
         mixtures = [encoders[name].mixture_ for name in FRAME_DESCRIPTORS]
         self._window = (
@@ -59,7 +59,7 @@ class FisherStream:
         if (np.diff(end_frames, prepend=max(self._latest, 0)) < 0).any():
             raise InputError("Trajectories must come in order of their end frame, from 0. Sort them by it.")
         self._latest = int(end_frames[-1])
-        size, start = BLOCK // self._describing.copies, 0
+        size, start = BLOCK // self._row_options.copies, 0
         while start < len(rows):
             waiting = self._waiting.rows if self._waiting else rows[:0]
             taken = rows[start : start + size - len(waiting)]
@@ -89,12 +89,13 @@ class FisherStream:
         if block is None:
             return
         found = {
-            name: self._encoders[name].posteriors(self._describing.rows(block, name)) for name in self._needed
+            name: self._encoders[name].posteriors(self._row_options.rows(block, name))
+            for name in self._needed
         }
         for name, total in self._totals.items():
             total.add(found[name])
         if self._window:
-            end_frames = block.frame.repeat(self._describing.copies)
+            end_frames = block.frame.repeat(self._row_options.copies)
             self._window.add(end_frames, [found[name] for name in FRAME_DESCRIPTORS])
 
     def _check_open(self) -> None:
@@ -102,8 +103,8 @@ class FisherStream:
             raise RuntimeError("This stream has finished. Start another for the next video.")
 
 
-def fitted_widths(encoders: Mapping[str, FisherEncoder], describing: Describing) -> dict[str, int]:
-    return {name: len(encoder.center_) - describing.coordinates for name, encoder in encoders.items()}
+def fitted_widths(encoders: Mapping[str, FisherEncoder], row_options: RowOptions) -> dict[str, int]:
+    return {name: len(encoder.center_) - row_options.coordinates for name, encoder in encoders.items()}
 
 
 def descriptor_widths(trajectories: Trajectories) -> dict[str, int]:

@@ -130,12 +130,12 @@ class AppearanceModel:
             side = math.isqrt(patches.shape[1])
             if side * side != patches.shape[1]:
                 raise self._no_grid(f"ends in {patches.shape[1]} tokens, which form no square")
-            maps = patches.mT.unflatten(2, (side, side))
-        elif getattr(self.network, "output_fmt", "") == "NHWC":
-            maps = maps.permute(0, 3, 1, 2)
-        if self.settings.grid > 1 and maps.shape[2:].numel() == 1:
+            image = patches.mT.unflatten(2, (side, side))
+        else:
+            image = maps.permute(0, 3, 1, 2) if getattr(self.network, "output_fmt", "") == "NHWC" else maps
+        if self.settings.grid > 1 and image.shape[2:].numel() == 1:
             raise self._no_grid(f"ends in a single vector at size {self.settings.size}")
-        return maps
+        return image
 
     def _no_grid(self, reason: str) -> InputError:
         return InputError(

@@ -50,7 +50,7 @@ def row_order(settings: TrackSettings) -> np.ndarray:
     )
 
 
-class Describer:
+class HistogramAdder:
     """Working memory for one video."""
 
     def __init__(self, pyramid: Pyramid, settings: TrackSettings) -> None:

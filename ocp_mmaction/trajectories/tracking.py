@@ -9,7 +9,7 @@ from itertools import chain, cycle
 import numpy as np
 
 from ocp_mmaction.errors import InputError, checked_count
-from ocp_mmaction.trajectories.histograms import Describer
+from ocp_mmaction.trajectories.histograms import HistogramAdder
 from ocp_mmaction.trajectories.motion import FrameMotion, MotionMeter
 from ocp_mmaction.trajectories.pyramid import Pyramid
 from ocp_mmaction.trajectories.rows import Trajectories
@@ -53,7 +53,7 @@ def track(
         return
     height, width = first[0].shape[:2]
     pyramid = Pyramid(width, height, settings)
-    pool, describer = TrackPool(pyramid, settings), Describer(pyramid, settings)
+    pool, histograms = TrackPool(pyramid, settings), HistogramAdder(pyramid, settings)
     inputs = chain([first], inputs)
     if threads == 1:
         frames = _measure(inputs, pyramid, settings.stabilize)
@@ -62,7 +62,7 @@ def track(
     previous = None
     for index, frame in enumerate(frames):
         if previous is not None:
-            describer.add(previous.grey, frame.steady_flow, pool.tracks)
+            histograms.add(previous.grey, frame.steady_flow, pool.tracks)
             rows, points = pool.advance(frame.flow, frame.steady_flow)
             if len(rows):
                 rows[:, 0] = first_frame + index

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from ocp_mmaction.encoding import TrajectoryEncoder
-from ocp_mmaction.encoding.descriptors import DESCRIPTORS, Describing
+from ocp_mmaction.encoding.descriptors import DESCRIPTORS, RowOptions
 from ocp_mmaction.trajectories import TrackSettings, Trajectories, track
 from ocp_mmaction.video import find_videos, read_frames
 
@@ -15,8 +15,8 @@ def test_a_mirror_image_is_what_tracking_the_flipped_video_gives(real_data):
         for way in (1, -1)
     )
     for name in DESCRIPTORS:
-        rows = Describing(position=True, mirror=True).rows(plain, name)
-        expected = Describing(position=True).rows(flipped, name).mean(axis=0)
+        rows = RowOptions(position=True, mirror=True).rows(plain, name)
+        expected = RowOptions(position=True).rows(flipped, name).mean(axis=0)
         as_it_is, mirrored = (np.linalg.norm(rows[which::2].mean(axis=0) - expected) for which in (0, 1))
         assert mirrored < 0.25 * as_it_is, name
         without_position = np.linalg.norm((rows[::2].mean(axis=0) - expected)[:-2])
@@ -27,12 +27,12 @@ def test_a_trajectory_at_the_top_left_going_right_mirrors_to_one_at_the_top_righ
     one = Trajectories(np.zeros((1, 436)))
     one.x_pos[:], one.y_pos[:], one.trajectory[0, :2] = 0.25, 0.125, (3, 4)
     one.hof[0, [0, 8]] = 1, 2  # in the top left cell: flow to the right, and still pixels
-    describing = Describing(position=True, mirror=True)
-    assert describing.rows(one, "trajectory")[:, [0, 1, -2, -1]].tolist() == [
+    row_options = RowOptions(position=True, mirror=True)
+    assert row_options.rows(one, "trajectory")[:, [0, 1, -2, -1]].tolist() == [
         [3, 4, 0.25, 0.125],
         [-3, 4, 0.75, 0.125],
     ]
-    mirrored = describing.rows(one, "hof")[1, :-2]
+    mirrored = row_options.rows(one, "hof")[1, :-2]
     assert {index: mirrored[index] for index in np.flatnonzero(mirrored)} == {18 + 4: 1, 18 + 8: 2}
 
 
@@ -48,7 +48,7 @@ def test_streamed_and_stored_vectors_are_scikit_image_s_of_those_rows(
     frames, whole = stream.finish(31)
 
     def expected(trajectories, names):
-        rows = Describing(position, mirror).rows
+        rows = RowOptions(position, mirror).rows
         return np.hstack([reference_vector(fitted.encoders_[n], rows(trajectories, n)) for n in names])
 
     np.testing.assert_allclose(whole, expected(video, DESCRIPTORS), atol=2e-3)
@@ -61,7 +61,7 @@ def test_streamed_and_stored_vectors_are_scikit_image_s_of_those_rows(
 def test_the_position_passes_by_the_pca_and_is_standardised(make_video):
     video = make_video([20] * 600)
     fisher = TrajectoryEncoder(4, position=True).fit(video).encoders_["mbhx"]
-    points = fisher.project(Describing(position=True).rows(video, "mbhx"))
+    points = fisher.project(RowOptions(position=True).rows(video, "mbhx"))
     assert points.shape[1] == 96 // 2 + 2
     np.testing.assert_allclose(
         points[:, -1], (video.y_pos - video.y_pos.mean()) / video.y_pos.std(), atol=1e-2
