@@ -4,7 +4,6 @@ No fixed distance tells a copy, since the independent takes of an easy set can b
 video is to its crop. So each test is against the other clips of the class.
 """
 
-
 import numpy as np
 
 from ocp_mmaction.datasets.sources.likeness import Distances, Likeness
@@ -12,11 +11,10 @@ from ocp_mmaction.datasets.sources.neighbours import near_neighbours, without_re
 from ocp_mmaction.datasets.sources.ties import others_like, source_numbers
 
 _FIRST_LOOK, _NEIGHBOURS, _CLASSMATES = 2, 12, 5  # clips that each is laid over, at each stage
-_GAP = 0.4  # copies are at most this share of the distance to any other clip apart
 _GAP_IN_CHANGES = 0.8
 _MOST_COPIES = 32  # of one recording. More are a tight kind of clip
 
-_FEWEST_FAMILIES = 4  # fewer are more likely to be places or devices than recordings
+_FEWEST_TESTED = 3  # families
 _USUAL_KINSHIP, _CLEAR_KINSHIP = 0.6, 0.25  # distances to siblings, as shares of that to classmates
 
 
@@ -27,7 +25,7 @@ def copy_ties(likeness: Likeness, classes: np.ndarray) -> np.ndarray:
     """
     count = len(classes)
     points = likeness.summaries / (np.linalg.norm(likeness.summaries, axis=1, keepdims=True) + 1e-30)
-    likely = np.hstack([near_neighbours(points, _FIRST_LOOK, np.arange(count)), _same_marks(likeness.marks)])
+    likely = np.hstack([near_neighbours(points, _FIRST_LOOK, np.arange(count)), likeness.hints()])
     likely = without_repeats(likely)
     first = _distances_to(likeness, np.arange(count), likely)
     likely[~first.close] = -1
@@ -41,7 +39,7 @@ def copy_ties(likeness: Likeness, classes: np.ndarray) -> np.ndarray:
     classmates = others_like(classes, _CLASSMATES)
     rows = np.flatnonzero(np.isfinite(nearest))
     reach = np.zeros(count)
-    reach[rows] = _GAP * _upper_median(_distances_to(likeness, rows, classmates[rows]).whole)
+    reach[rows] = likeness.gap * _upper_median(_distances_to(likeness, rows, classmates[rows]).whole)
 
     rows = np.flatnonzero(nearest < reach)
     if not len(rows):
@@ -52,22 +50,13 @@ def copy_ties(likeness: Likeness, classes: np.ndarray) -> np.ndarray:
     return ties[np.bincount(sources)[sources[ties[:, 0]]] <= np.clip(count // 5, 6, _MOST_COPIES)]
 
 
-def _same_marks(marks: np.ndarray) -> np.ndarray:
-    """For each clip and mark, the next clip that has the same value but for rounding, or -1."""
-    found = np.full(marks.shape, -1)
-    for column, values in enumerate(marks.T):
-        order = np.argsort(values, kind="stable")
-        same = np.isclose(values[order[:-1]], values[order[1:]], rtol=1e-6, atol=0)
-        found[order[:-1][same], column] = order[1:][same]
-    return found
-
-
 def _distances_to(likeness: Likeness, rows: np.ndarray, others: np.ndarray) -> Distances:
     """From each of `rows` to those in its line of `others`. A -1 there is infinitely far."""
     lines, columns = np.nonzero(others >= 0)
     pairs = np.sort(np.column_stack([rows[lines], others[lines, columns]]))
     _, distinct, copies = np.unique(pairs @ [len(likeness.summaries), 1], True, True)
-    tables = Distances(*np.full((2, *others.shape), np.inf), np.zeros(others.shape, bool))
+    whole, changes = np.full((2, *others.shape), np.inf)
+    tables = Distances(whole, changes, np.zeros(others.shape, bool))
     for table, values in zip(tables, likeness.distances(pairs[distinct]), strict=True):
         table[lines, columns] = values[copies]
     return tables
@@ -88,7 +77,7 @@ def _before_gap(likeness: Likeness, rows: np.ndarray, others: np.ndarray, reach:
     leaps = (
         np.logical_and.accumulate(within_reach, 1)[:, :-1]
         & np.isfinite(whole[:, 1:])
-        & (whole[:, :-1] < _GAP * whole[:, 1:])
+        & (whole[:, :-1] < likeness.gap * whole[:, 1:])
         # Else one camera's takes of a uniform action would pass, for being unlike those of other cameras.
         & (changes[:, :-1] < _GAP_IN_CHANGES * least_further[:, 1:])
     )
@@ -113,7 +102,7 @@ def kindred(
     known = (siblings != rows) & (strangers != rows)
     rows, siblings, strangers = rows[known], siblings[known], strangers[known]
     tested, family, sizes = np.unique(families[rows], return_inverse=True, return_counts=True)
-    if len(tested) < _FEWEST_FAMILIES:
+    if len(tested) < _FEWEST_TESTED:
         return np.zeros(len(families), bool)
     near, far = (
         np.bincount(family, np.linalg.norm(summaries[rows] - summaries[others], axis=1))

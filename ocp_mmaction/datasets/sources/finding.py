@@ -11,10 +11,14 @@ import numpy as np
 from ocp_mmaction.datasets.annotations import Clip
 from ocp_mmaction.datasets.annotations.records import loose
 from ocp_mmaction.datasets.sources.content import copy_ties, kindred
-from ocp_mmaction.datasets.sources.likeness import likeness_of
-from ocp_mmaction.datasets.sources.names import Keys, Names
+from ocp_mmaction.datasets.sources.feature_likeness import FeatureLikeness
+from ocp_mmaction.datasets.sources.names import Key, Keys, Names
+from ocp_mmaction.datasets.sources.sketches import is_of_video
 from ocp_mmaction.datasets.sources.ties import numbered, source_numbers, ties_by_key
+from ocp_mmaction.datasets.sources.video_likeness import VideoLikeness
 from ocp_mmaction.errors import InputError
+
+_FEWEST_FAMILIES = 4  # fewer names are more likely to be places or devices than recordings
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,7 @@ class Sources:
 class _Evidence(NamedTuple):
     reason: str
     ties: np.ndarray
-    keys: Keys | None = None
+    keys: Sequence[Key | None] = ()
 
 
 def find_sources(
@@ -59,21 +63,11 @@ def find_sources(
         _Evidence("their stated source", ties_by_key(clip.group for clip in ordered)),
         _Evidence("identical bytes", ties_by_key(contents)),
     ]
-    names, notes = Names(ordered), []
-    certain = [_by_keys("their names", keys) for keys in names.recordings()]
-    guesses = []
-    for keys, found in ((names.people, certain), (names.initials, guesses), (names.sessions, guesses)):
-        people = keys()
-        if _leaves_a_test(people, ordered):
-            found.append(_by_keys("their names", people))
-            break
-        if found is certain and None not in people:
-            notes.append(
-                f"By their names, the clips of a class are all of one subject, such as {people[0].title}. "
-                "The accuracy says nothing about new subjects."
-            )
+    names = Names(ordered)
+    certain, guesses, notes = _from_names(names, ordered)
     if sketches:
-        likeness = likeness_of([sketches[clip.path] for clip in ordered])
+        own = [sketches[clip.path] for clip in ordered]
+        likeness = VideoLikeness(own) if is_of_video(own[0]) else FeatureLikeness(own)
         classes = numbered(clip.labels for clip in ordered)
         known = [each.ties for each in (evidence[1], *certain, *guesses)]
         guesses += _siblings(names, likeness.summaries, classes, known)
@@ -107,12 +101,29 @@ def _by_keys(reason: str, keys: Keys) -> _Evidence:
     return _Evidence(reason, ties_by_key(keys), keys)
 
 
-def _among(keys: Keys, allowed: np.ndarray) -> np.ndarray:
+def _from_names(names: Names, clips: Sequence[Clip]) -> tuple[list[_Evidence], list[_Evidence], list[str]]:
+    """What names make certain, what they suggest, and a warning if they show a single subject."""
+    recordings = [_by_keys("their names", keys) for keys in names.recordings()]
+    people, notes = names.people(), []
+    if _leaves_a_test(people, clips):
+        return [*recordings, _by_keys("their names", people)], [], notes
+    if people[0] and all(people):
+        notes.append(
+            f"By their names, the clips of a class are all of one subject, such as {people[0].title}. "
+            "The accuracy says nothing about new subjects."
+        )
+    for rule in (names.initials, names.sessions):
+        if _leaves_a_test(keys := rule(), clips):
+            return recordings, [_by_keys("their names", keys)], notes
+    return recordings, [], notes
+
+
+def _among(keys: Sequence[Key | None], allowed: np.ndarray) -> np.ndarray:
     return ties_by_key(key if ok else None for key, ok in zip(keys, allowed.tolist(), strict=True))
 
 
 def _leaves_a_test(people: Keys, clips: Sequence[Clip]) -> bool:
-    """Whether most classes have several of these people. If not, there is only one, or they are the classes."""
+    """Whether most classes have several of these people. Else there is only one, or they are the classes."""
     if not any(people):
         return False
     pairs = {(clip.label, key or row) for row, (key, clip) in enumerate(zip(people, clips, strict=True))}
@@ -124,7 +135,7 @@ def _siblings(
     names: Names, summaries: np.ndarray, classes: np.ndarray, known: list[np.ndarray]
 ) -> Iterator[_Evidence]:
     for keys in names.siblings():
-        if any(keys):
+        if len({key.title for key in keys if key}) >= _FEWEST_FAMILIES:
             joined = kindred(summaries, classes, numbered(keys), source_numbers(len(keys), *known))
             if joined.any():
                 kept = [key if ok else None for key, ok in zip(keys, joined.tolist(), strict=True)]
@@ -144,9 +155,9 @@ def _titles(
             titles[source] = min(group, titles.get(source, group))
     shared = defaultdict(set)
     for each in evidence:
-        if each.keys:
-            for row in np.unique(each.ties[:, 0]).tolist():
-                shared[numbers[row]].add(each.keys[row].title)
+        for row in np.unique(each.ties[:, 0]).tolist():
+            if each.keys and (key := each.keys[row]):
+                shared[numbers[row]].add(key.title)
     wishes = {
         source: min(found, key=lambda title: (len(title), title))
         for source, found in shared.items()
@@ -171,7 +182,7 @@ def _account(clips: Sequence[Clip], evidence: Sequence[_Evidence]) -> list[str]:
             sources = source_numbers(len(clips), sources[new])[sources]
     if not examples:
         return [f"Each of the {len(clips)} clips is its own source: nothing ties any two together."]
-    reasons = "; ".join(f"by {reason}, as {example} are" for reason, example in examples.items())
+    reasons = "; ".join(f"by {reason}, such as {example}" for reason, example in examples.items())
     return [f"{len(clips)} clips come from {len(np.unique(sources))} sources. They are tied {reasons}."]
 
 

@@ -124,14 +124,61 @@ def best_match(short: np.ndarray, long: np.ndarray) -> np.ndarray:
     return _best_match(short, long)
 
 
+@subroutine
+def _measure_detail(short: np.ndarray, long: np.ndarray, match: np.ndarray) -> tuple[float, float]:
+    """The distance between the second differences, and the correlation of the residual from step to step."""
+    steps = np.flatnonzero(match >= 0)
+    first, second, both, spread, roughness = 0.0, 0.0, 0.0, 0.0, 0.0
+    for channel in range(short.shape[1]):
+        total, squares, last = 0.0, 0.0, 0.0
+        for place in range(len(steps)):
+            step = int(steps[place])
+            residual = np.float64(short[step, channel]) - long[match[step], channel]
+            total, squares = total + residual, squares + residual * residual
+            if place > 0:
+                roughness += (residual - last) ** 2
+            if place > 1:
+                a = _bend(short[:, channel], step - 2, step - 1, step)
+                b = _bend(long[:, channel], match[step - 2], match[step - 1], match[step])
+                first, second, both = first + a * a, second + b * b, both + a * b
+            last = residual
+        spread += squares - total * total / len(steps)
+    return _unit_distance(first, second, both, _TINY), 1 - roughness / (2 * spread + _TINY)
+
+
+@subroutine
+def _bend(values: np.ndarray, before: int, at: int, after: int) -> float:
+    return float(values[before]) - 2 * float(values[at]) + float(values[after])
+
+
 @kernel
-def pair_distances(steps: np.ndarray, starts: np.ndarray, pairs: np.ndarray) -> np.ndarray:
-    """(pairs, 2) distances under the best match, whatever the scale: of the whole, and of what changes."""
-    distances = np.empty((len(pairs), 2))
+def pair_distances(steps: np.ndarray, starts: np.ndarray, pairs: np.ndarray, near: float) -> np.ndarray:
+    """(pairs, 4): `_measure` under the best match, then `_measure_detail` where the changes are `near`."""
+    distances = np.full((len(pairs), 4), UNLIKE)
     for row in range(len(pairs)):
         short = steps[starts[pairs[row, 0]] : starts[pairs[row, 0] + 1]]
         long = steps[starts[pairs[row, 1]] : starts[pairs[row, 1] + 1]]
         if len(short) > len(long):
             short, long = long, short
-        distances[row, 0], distances[row, 1] = _measure(short, long, _best_match(short, long))
+        match = _best_match(short, long)
+        distances[row, 0], distances[row, 1] = _measure(short, long, match)
+        if distances[row, 1] < near:
+            distances[row, 2], distances[row, 3] = _measure_detail(short, long, match)
     return distances
+
+
+@kernel
+def summarise(steps: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """(3, series, channels): the mean, the standard deviation and the greatest value over time."""
+    found = np.empty((3, len(starts) - 1, steps.shape[1]))
+    for row in range(len(starts) - 1):
+        count = starts[row + 1] - starts[row]
+        for channel in range(steps.shape[1]):
+            total, squares, peak = 0.0, 0.0, -np.inf
+            for step in range(starts[row], starts[row + 1]):
+                value = np.float64(steps[step, channel])
+                total, squares, peak = total + value, squares + value * value, max(peak, value)
+            found[0, row, channel] = total / count
+            found[1, row, channel] = np.sqrt(max(0.0, squares / count - (total / count) ** 2))
+            found[2, row, channel] = peak
+    return found

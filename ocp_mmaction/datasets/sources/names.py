@@ -23,22 +23,18 @@ _SUFFIX = re.compile(r"(?:\.(?:mp4|avi|mov|mkv|webm))?\.(?:[a-z]{2,4}|[a-z]+\d[a
 _WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
 _TOKEN = re.compile(r"[^\W\d]+ ?\d+|\w+")  # a word with its number, or either alone
 _NUMBER = re.compile(r"\d+")
+_ZEROS = str.maketrans("13789", "00000")  # the other digits are in x264 and h265
 
-# A source's number may follow such a word, as in flip_0012, so one that stands apart must come after another.
-_NUMBERED_MARK = r"{0}\d+|(?<=\d) {0}(?: \d+)?(?!\d)|{0}"
-_COPY = re.compile(
-    r"(?<=\w) copy \d\d?$|"
-    + _NUMBERED_MARK.format(
-        _any_word(
-            "copy(?:\\sof)? copie kopie copia dup duplicate orig original aug augment(?:ed|ation)? [hv]?flip "
-            "flipped mirror(?:ed)? rot rotated? reversed? noise noisy blur(?:red)? jitter(?:ed)? bright(?:er)? "
-            "gr[ae]y(?:scale)? (?:center\\s?|centre\\s?)?crop cropped trimmed resized (?:re)?scaled zoom(?:ed)? "
-            "shifted compressed converted (?:re\\s?)?encoded edited"
-        )
-    )
-    + r"|\b(?:\d{3,4}p|[hx]26[45]|\d+ ?fps)\b| (?:rgb|colou?r|depth|ir|flow)$"
+_COPY_WORD = _any_word(
+    r"copy(?:\sof)? copie kopie copia dup duplicate orig original aug augment(?:ed|ation)? [hv]?flip flipped "
+    r"mirror(?:ed)? rot rotated? reversed? noise noisy blur(?:red)? jitter(?:ed)? bright(?:er)? "
+    r"gr[ae]y(?:scale)? (?:center\s?|centre\s?)?crop cropped trimmed resized (?:re)?scaled zoom(?:ed)? "
+    r"shifted compressed converted (?:re\s?)?encoded edited"
 )
-_CAMERA = _any_word("cam camera view angle kinect")
+_FORMAT = r"\b(?:\d{3,4}p|[hx]26[45]|\d+ ?fps)\b| (?:rgb|colou?r|depth|ir|flow)$"
+# The number in flip_0012 is the recording's. One that stands apart is the copy's only after another.
+_COPY = re.compile(rf"{_COPY_WORD}\d+|(?<=\d) {_COPY_WORD} \d+|\bcopy \d\d?$|{_COPY_WORD}|{_FORMAT}")
+_CAMERA = _any_word("cam camera webcam cctv view angle kinect")
 _DIRECTION = _any_word("front(?:al)? back rear side left right top bottom overhead cent(?:er|re) ego exo")
 _VIEW = re.compile(
     rf"{_CAMERA} ?(?:\d+|[a-z]\b|{_DIRECTION})|{_DIRECTION} {_CAMERA}|(?<=\d)(?: {_DIRECTION})+$"
@@ -73,9 +69,11 @@ _AFTER_RECORDING = re.compile(rf"{_RECORDING} [sp]\d")  # a part or a segment
 _SESSION = re.compile(_any_word("session sess ses") + r" ?\d+")
 
 # Words that tell no recording from another.
-_PLAIN = frozenset(
-    ["train", "training", "val", "valid", "validation", "dev", "test", "testing", "holdout", "clip", "clips", "video", "videos", "vid", "rec", "recording", "take", "sample", "img", "image", "mvi", "mov", "dsc", "file", "data", "features", "feat", "frames"]
+_SIDES = "train training val valid validation dev test testing holdout"
+_MEDIA = (
+    "clip clips video videos vid rec recording take sample img image mvi mov dsc file data features frames"
 )
+_PLAIN = frozenset(f"{_SIDES} {_MEDIA}".split())
 
 
 class Name(NamedTuple):
@@ -118,12 +116,11 @@ class Names:
 
     def __init__(self, clips: Sequence[Clip]) -> None:
         places = [str(clip.path).rpartition(os.sep) for clip in clips]
-        root = os.path.commonprefix([folder + os.sep for folder in {place[0] for place in places}])
-        below = root.rfind(os.sep) + 1
+        below = len(os.path.commonpath({folder or os.sep for folder, _, _ in places}))
         folder_words = cache(lambda folder: _words(folder[below:]))
-        self.names = []
-        for clip, (folder, _, name) in zip(clips, places, strict=True):
-            stem = _SUFFIX.sub("", name)
+        self.names: list[Name] = []
+        for clip, (folder, _, file) in zip(clips, places, strict=True):
+            stem = _SUFFIX.sub("", file)
             self.names.append(Name(stem, _words(stem), folder_words(folder), clip.labels))
         # What all clips of a class have in their folders is its name. Words in all their names may be too.
         self._class_name: dict[tuple[int, ...], set[str]] = {}
@@ -178,8 +175,8 @@ class Names:
             tails.append(Key(tail, name.labels) if tail else None)
             place = " ".join(word for word in name.folder.split() if word not in own)
             folders.append(Key(place) if self._tells(place, name) else None)
-        yield [head and Key(head, name.labels) for head, name in zip(heads, self.names, strict=True)]
-        yield [head and Key(head) for head in heads]
+        yield [Key(head, name.labels) if head else None for head, name in zip(heads, self.names, strict=True)]
+        yield [Key(head) if head else None for head in heads]
         yield tails
         yield [key and Key(key.title, name.labels) for key, name in zip(folders, self.names, strict=True)]
         yield folders
@@ -246,31 +243,31 @@ class Names:
 
     def _cuts(self, recordings: Sequence[str | None]) -> Keys:
         """Cuts may differ in class and folder. But where folders repeat a name, each counts for itself."""
+        cut = set(recordings) - {None}
+        if not cut:
+            return [None] * len(recordings)
+        # An uncut recording goes with its cuts.
+        titles = [
+            name.words if each is None and name.words in cut else each
+            for each, name in zip(recordings, self._bare, strict=True)
+        ]
         folders = Counter(words for words, _ in {(name.words, name.folder) for name in self._bare})
-        repeated = {
-            each for each, name in zip(recordings, self._bare, strict=True) if folders[name.words] > 1
-        }
+        repeated = {title for title, name in zip(titles, self._bare, strict=True) if folders[name.words] > 1}
         keys: Keys = []
-        for recording, name in zip(recordings, self._bare, strict=True):
-            # An uncut recording goes with its cuts.
-            title = name.words if recording is None else recording
-            if self._tells(title, name):
-                keys.append(
-                    Key(title, name.folder if recording in repeated or folders[name.words] > 1 else None)
-                )
+        for title, name in zip(titles, self._bare, strict=True):
+            if title is None:
+                keys.append(None)
+            elif self._tells(title, name):
+                keys.append(Key(title, name.folder if title in repeated else None))
             else:
-                in_own_folder = recording is not None and self._tells(name.folder, name)
-                keys.append(Key(name.folder) if in_own_folder else None)
-        return keys if any(each is not None for each in recordings) else [None] * len(keys)
+                keys.append(Key(name.folder) if self._tells(name.folder, name) else None)
+        return keys
 
 
 def _occurs(mark: re.Pattern[str], names: Sequence[Name]) -> bool:
     """Whether any name or folder has the mark. Most differ only in their numbers, and need no second look."""
     texts = "\n".join({text for name in names for text in (name.words, name.folder)})
     return any(map(mark.search, set(texts.translate(_ZEROS).split("\n"))))
-
-
-_ZEROS = str.maketrans("12378", "00000")
 
 
 def _numbered_key(words: str) -> Key:

@@ -33,11 +33,11 @@ def numbered(keys: Iterable[Hashable | None]) -> np.ndarray:
 def others_like(numbers: np.ndarray, count: int) -> np.ndarray:
     """(clips, count) other clips with the same number, drawn without repeats. -1 where they run out."""
     shuffled = np.random.default_rng(0).permutation(len(numbers))
-    order = shuffled[np.argsort(numbers[shuffled], kind="stable")]
+    order: np.ndarray = shuffled[np.argsort(numbers[shuffled], kind="stable")]
     _, starts, sizes = np.unique(numbers[order], return_index=True, return_counts=True)
     start, size = np.repeat(starts, sizes)[:, None], np.repeat(sizes, sizes)[:, None]
     steps = np.arange(1, count + 1)
-    following = start + (np.arange(len(order))[:, None] - start + steps) % size
+    following: np.ndarray = start + (np.arange(len(order))[:, None] - start + steps) % size
     others = np.empty_like(following)
     others[order] = np.where(steps < size, order[following], -1)
     return others
