@@ -104,9 +104,10 @@ def _by_keys(reason: str, keys: Keys) -> _Evidence:
 def _from_names(names: Names, clips: Sequence[Clip]) -> tuple[list[_Evidence], list[_Evidence], list[str]]:
     """What names make certain, what they suggest, and a warning if they show a single subject."""
     recordings = [_by_keys("their names", keys) for keys in names.recordings()]
-    people, notes = names.people(), []
+    people = names.people()
     if _leaves_a_test(people, clips):
-        return [*recordings, _by_keys("their names", people)], [], notes
+        return [*recordings, _by_keys("their names", people)], [], []
+    notes = []
     if people[0] and all(people):
         notes.append(
             f"By their names, the clips of a class are all of one subject, such as {people[0].title}. "
