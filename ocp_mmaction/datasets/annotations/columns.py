@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from ocp_mmaction.errors import InputError
 
 from .headers import LABELS, SOURCES, Role, role_of, squeezed
-from .labels import flag_of, is_numbered
+from .labels import flag_of, is_numbered, no_label
 from .notes import GROUP_OPTION, LABEL_OPTION, some
 from .records import loose
 from .rows import Column, pair_off
@@ -69,6 +69,9 @@ def choose_columns(
     sources = _named_source(table, choices.group_column) if choices.group_column else None
     free = _without(free, [*(labels.used() if labels else []), *(sources or [])])
     sides = side_columns([c for c in free if role_of(c.header) not in (Role.LABEL, Role.NAME)], table.where)
+    headed = [column for column in free if role_of(column.header) in (Role.LABEL, Role.NAME)]
+    if labels is None and headed and not any(column.values() for column in headed):
+        raise no_label(table.rows[0].where)
     free = [column for column in _without(free, sides) if column.values()]
     labels = labels or _headed_labels(free, table.where) or _unheaded_labels(table, free, folders)
     if sources is None:
@@ -139,7 +142,7 @@ def _headed_labels(free: list[Column], where: str) -> LabelColumns | None:
         return LabelColumns(next(iter(numbers + words), None), next(iter(names), None))
     spelt = [[loose(cell) for cell in column.cells] for column in found]
     alike = all(pair_off(spelt[0], other) for other in spelt[1:])
-    if not alike or (len(set(spelt[0])) == 1 and len(words) > 1):
+    if not alike or (len(words) > 1 and not _could_be_labels(words[0])):
         raise _ambiguous(where, found)
     if numbers or names:
         return LabelColumns(next(iter(numbers), None), next(iter(names + words), None))

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -12,6 +13,8 @@ from ocp_mmaction.errors import InputError
 from .headers import Role, role_of
 from .rows import Row, Sheet
 from .text import clean_cell, read_bytes, read_text, split_text
+
+_NOT_BLANK = re.compile(r"\S")
 
 
 def read_sheets(path: Path) -> list[Sheet]:
@@ -24,38 +27,38 @@ def _read_delimited(path: Path) -> list[Sheet]:
 
 
 def _read_workbook(path: Path) -> list[Sheet]:
-    import pandas as pd  # takes longer to import than most lists take to read
+    import openpyxl  # takes longer to import than most lists take to read
 
     contents = io.BytesIO(read_bytes(path))
     try:
-        book = pd.read_excel(
-            contents, sheet_name=None, header=None, dtype=str, keep_default_na=False, engine="openpyxl"
-        )
+        book = openpyxl.load_workbook(contents, data_only=True, keep_links=False)
     except Exception as error:  # zip, XML and openpyxl errors have no common base
         raise InputError(f"{path} cannot be read as a workbook: {error}. Save it again as .xlsx.") from error
-    return [
-        _sheet(name, [(f"{path}, sheet {name!r}, row {n}", row) for n, row in enumerate(cells, 1)])
-        for name, frame in book.items()
-        for cells in [frame.fillna("#N/A").to_numpy().tolist()]  # only a formula's error is missing
-    ]
+    sheets = []
+    for sheet in book.worksheets:
+        rows = [list(row) for row in sheet.values]
+        for merged in sheet.merged_cells.ranges:  # a cell that spans several rows holds for each
+            for row in rows[merged.min_row : merged.max_row]:
+                row[merged.min_col - 1] = rows[merged.min_row - 1][merged.min_col - 1]
+        where = f"{path}, sheet {sheet.title!r}"
+        sheets.append(_sheet(sheet.title, [(f"{where}, row {n}", row) for n, row in enumerate(rows, 1)]))
+    return sheets
 
 
 def _read_json(path: Path) -> list[Sheet]:
-    """One list of records, or an object that holds several by name, such as "train" and "test"."""
-    content = _parse(path, read_text(path), 1)
+    """One record a line, one list of them, or an object that holds lists by name, such as "train"."""
+    values = list(_json_values(path))
+    content = values[0][1] if len(values) == 1 else None
+    if not isinstance(content, (list, dict)) or _is_record(content):
+        return [_table("", values)]
     parts = {"": content}
     if isinstance(content, dict) and any(map(_holds_records, content.values())):
         parts = {name: part for name, part in content.items() if isinstance(part, (list, dict))}
-    elif isinstance(content, dict) and all(map(_is_column, content.values())) and len(content) > 1:
+    elif isinstance(content, dict) and all(map(_is_column, content.values())):
         parts[""] = _transposed(content) or content
     return [
         _record_sheet(name, f"{path}, {name!r}" if name else str(path), part) for name, part in parts.items()
     ]
-
-
-def _read_json_lines(path: Path) -> list[Sheet]:
-    lines = [(n, line) for n, line in enumerate(read_text(path).split("\n"), 1) if line.strip()]
-    return [_table("", [(f"{path}, line {n}", _parse(path, line, n)) for n, line in lines])]
 
 
 def _refuse(path: Path) -> list[Sheet]:
@@ -66,22 +69,33 @@ _READERS: dict[str, Callable[[Path], list[Sheet]]] = {
     ".xlsx": _read_workbook,
     ".xlsm": _read_workbook,
     ".json": _read_json,
-    ".jsonl": _read_json_lines,
-    ".ndjson": _read_json_lines,
+    ".jsonl": _read_json,
+    ".ndjson": _read_json,
     **dict.fromkeys((".xls", ".ods", ".numbers", ".parquet", ".pkl", ".mat", ".zip", ".gz"), _refuse),
 }
 
 
-def _parse(path: Path, text: str, first_line: int) -> Any:
-    try:
-        return json.loads(text)
-    except json.JSONDecodeError as error:
-        raise InputError(
-            f"{path}, line {first_line + error.lineno - 1}: this is not JSON ({error.msg}). Correct it. "
-            "A .json file holds one list or object, and a .jsonl file one record a line."
-        ) from error
-    except (RecursionError, ValueError) as error:
-        raise InputError(f"{path} cannot be read as JSON: {error}. Save one record a clip.") from error
+def _json_values(path: Path) -> Iterator[tuple[str, Any]]:
+    """Each value in the file, after its place."""
+    text, decoder = read_text(path), json.JSONDecoder()
+    line, start, end = 1, 0, 0
+    while value_start := _NOT_BLANK.search(text, end):
+        line, start = line + text.count("\n", start, value_start.start()), value_start.start()
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except (RecursionError, ValueError) as error:
+            raise InputError(
+                f"{path}, line {getattr(error, 'lineno', line)}: this is not JSON "
+                f"({getattr(error, 'msg', error)}). Correct it."
+            ) from error
+        yield f"{path}, line {line}", value
+
+
+def _is_record(content: Any) -> bool:
+    """Whether this describes one clip, as the only line of a JSON Lines file does."""
+    if not isinstance(content, dict) or any(map(_holds_records, content.values())):
+        return False
+    return any(role_of(key) is Role.PATH and isinstance(value, str) for key, value in content.items())
 
 
 def _holds_records(part: Any) -> bool:
@@ -108,8 +122,6 @@ def _record_sheet(name: str, where: str, part: Any) -> Sheet:
             {"key": key, **value} if isinstance(value, dict) else {"key": key, "label": value}
             for key, value in part.items()
         ]
-    if not isinstance(part, list):
-        raise InputError(f'{where} holds no records. Save a list of {{"path": ..., "label": ...}}.')
     return _table(name, [(f"{where}, record {n}", record) for n, record in enumerate(part, 1)])
 
 
@@ -150,4 +162,6 @@ def _sheet(name: str, values: list[tuple[str, list[Any]]]) -> Sheet:
 def _as_text(value: Any) -> str:
     if value is None:
         return ""
-    return clean_cell(value) if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    if isinstance(value, (list, dict)):
+        return json.dumps(value, ensure_ascii=False)
+    return clean_cell(str(value))

@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from decimal import Decimal
+from functools import lru_cache
 from itertools import zip_longest
 
 from ocp_mmaction.errors import InputError
@@ -21,14 +23,23 @@ _NO_LABEL = re.compile(r"-|\?|#?n/?a|nan|null|<na>|#[\w/]+[!?]", re.IGNORECASE) 
 _ARRAY = re.compile(r"\[[^\[\]]*\]|\[\".*\"\]|\{[^{}]*\}")
 _QUOTED = re.compile(r"'([^']*)'|\"([^\"]*)\"")
 _FLAGS = {
-    **dict.fromkeys(("1", "1.0", "1,0", "true", "yes", "y", "x", "wahr", "vrai"), True),
-    **dict.fromkeys(("0", "0.0", "0,0", "false", "no", "n", "", "falsch", "faux"), False),
+    **dict.fromkeys((1, "true", "yes", "y", "x", "wahr", "vrai"), True),
+    **dict.fromkeys((0, "false", "no", "n", "", "falsch", "faux"), False),
 }
 
 
+def whole_number(text: str) -> int | None:
+    """The whole number that the text is, if it is one."""
+    if _INTEGER.fullmatch(text) and (number := Decimal(text.replace(",", "."))) == int(number):
+        return int(number)
+    return None
+
+
+@lru_cache(maxsize=256)
 def flag_of(cell: str) -> bool | None:
     """Whether the cell says yes or no, or None if it says something else."""
-    return _FLAGS.get(cell.lower())
+    number = whole_number(cell)
+    return _FLAGS.get(cell.lower() if number is None else number)
 
 
 def is_numbered(cells: Sequence[str]) -> bool:
@@ -89,7 +100,7 @@ def _array(cell: str) -> list[str]:
         return [Exact(item) for item in json.loads(cell)]
     inside = cell[1:-1]
     items = [single or double for single, double in _QUOTED.findall(inside)]
-    items = items or re.split(r"[,;]|(?<=[\d.])\s+(?=\d)", inside)
+    items = items or re.split(r"[,;]|(?<=\d)\.?(?:\s+(?=\d)|\s*$)", inside)  # NumPy writes [0. 1.]
     return [Exact(item.strip()) for item in items if item.strip()]
 
 
@@ -119,8 +130,8 @@ def _label(where: str, text: str, name: str | None, numbered: bool) -> Label:
         raise no_label(where)
     if not numbered and not _NUMERIC.fullmatch(text):
         return Label(name=text)
-    if numbered and _INTEGER.fullmatch(text) and (number := float(text.replace(",", "."))).is_integer():
-        return Label(int(number), name and Exact(name))
+    if numbered and (number := whole_number(text)) is not None:
+        return Label(number, name and Exact(name))
     raise InputError(
         f"{where}: the label {text!r} does not fit. Labels are all whole numbers from 0 or 1, or all "
         "names. Correct it or, if it is a name, head its column class_name."

@@ -65,7 +65,7 @@ def _best_locator(sheets: list[Sheet], root: Path, also_beside: bool) -> Locator
     best, most = Locator(root), 0
     for locator in widening_search(root, also_beside):
         counts = [_clips_named(sheet, locator) for sheet in sheets]
-        if any(2 * clips >= rows > 0 for clips, rows in counts):
+        if any(clips and clips >= rows // 2 for clips, rows in counts):
             return locator
         if (found := sum(clips for clips, _ in counts)) > most:
             best, most = locator, found

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from ocp_mmaction.errors import InputError
 
-from .headers import LABELS, Role, role_of
+from .headers import Role, role_of
 from .locating import Locator
 from .rows import Column
 
@@ -55,16 +55,29 @@ def _are_cuts(path: Column, others: Sequence[Column]) -> bool:
 
 
 def _refuse_other_times(where: str, path: Column, others: Sequence[Column]) -> None:
-    """Refuse ranges within one cell, and a file that is listed again at another time."""
+    """Refuse ranges within one cell, and a file that is listed again at other times, however headed."""
     files = len(set(path.cells))
     for column in others:
-        again = (
-            _holds(column, Role.MOMENT, _OFFSET)
-            and len(set(zip(path.cells, column.cells, strict=True))) > files
+        timed = role_of(column.header) in (Role.LABEL, Role.TOPIC) and any(
+            map(_TIMED_LABEL.match, column.values())
         )
-        timed = role_of(column.header) in LABELS and any(map(_TIMED_LABEL.match, column.values()))
-        if again or timed or _holds(column, Role.MOMENT, _RANGE):
+        if timed or _holds(column, Role.MOMENT, _RANGE):
             raise _segments(where, [column])
+    varying = [
+        column
+        for column in others
+        if column.header
+        and all(map(_OFFSET.fullmatch, column.values()))
+        and len(set(zip(path.cells, column.cells, strict=True))) > files
+    ]
+    moments = [column for column in varying if role_of(column.header) is Role.MOMENT]
+    unknown = [column for column in varying if role_of(column.header) is None and not _is_flag(column)]
+    if moments or len(unknown) > 1:
+        raise _segments(where, moments or unknown)
+
+
+def _is_flag(column: Column) -> bool:
+    return column.values() <= {"0", "1"}
 
 
 def _segments(where: str, columns: Sequence[Column]) -> InputError:

@@ -5,7 +5,10 @@ from collections.abc import Sequence
 
 from scipy.cluster.hierarchy import DisjointSet
 
+from ocp_mmaction.errors import InputError
+
 from .headers import SOURCES, Role, role_of, squeezed
+from .labels import whole_number
 from .notes import counted
 from .records import Entry, Exact, loose
 
@@ -28,10 +31,13 @@ def read_sources(entries: Sequence[Entry]) -> tuple[list[str], list[str]]:
     # Lists that are read together may head the column differently.
     chosen = [next((header for header in useful if header in entry.sources), "") for entry in entries]
     cells = [entry.sources.get(header, "") for entry, header in zip(entries, chosen, strict=True)]
+    _refuse_ditto(entries, cells)
     first: dict[str, str] = {}
     sources = [first.setdefault(_spelling(cell), str(cell)) for cell in cells]
     taken = list(dict.fromkeys(filter(None, chosen)))
     notes = [f"Sources from {' and '.join(map(repr, taken))}: {counted(len(set(sources) - {''}), 'source')}"]
+    if blank := sum(1 for entry, source in zip(entries, sources, strict=True) if entry.path and not source):
+        notes.append(f"No column states the source of {counted(blank, 'clip')}")
     for header in useful:
         if header in taken:
             continue
@@ -45,11 +51,25 @@ def read_sources(entries: Sequence[Entry]) -> tuple[list[str], list[str]]:
     return sources, notes + left_out
 
 
+def _refuse_ditto(entries: Sequence[Entry], cells: list[str]) -> None:
+    """Refuse a column that names each source only once, as merged cells are saved in a CSV file."""
+    stated = [
+        (entry, cell) for entry, cell in zip(entries, cells, strict=True) if entry.path and entry.sources
+    ]
+    filled = [cell for _, cell in stated if cell]
+    if 1 < len(set(filled)) == len(filled) <= len(stated) / 2 and stated[0][1]:
+        raise InputError(
+            f"{next(entry for entry, cell in stated if not cell).where}: the empty cell could mean the source "
+            "above, or none. Write the source on every row."
+        )
+
+
 def _spelling(cell: str) -> str:
     """Anna and anna must not end up on two sides of a split."""
     if isinstance(cell, Exact) or not cell:
         return cell and f"'{cell}"
-    return loose(cell) or cell
+    number = whole_number(cell)
+    return (loose(cell) or cell) if number is None else str(number)
 
 
 def _width(header: str) -> int:

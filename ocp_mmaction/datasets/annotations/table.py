@@ -44,7 +44,8 @@ def find_table(rows: list[Row], locator: Locator, named: Collection[str], severa
     """
     column = _path_column(rows, locator)
     titles, rows = _split_titles(rows, column, locator)
-    header = next((row for row in reversed(titles) if _is_header(row, rows, column, named)), None)
+    headers = [row for row in reversed(titles) if _is_header(row, rows, column, named)]
+    header = max(headers, key=lambda row: sum(role_of(cell) is not None for cell in row.cells), default=None)
     if header is not None:
         titles.remove(header)
         rows = [_fit_header(row, header) for row in rows]
@@ -66,13 +67,13 @@ def _names_clip(cell: str, locator: Locator) -> bool:
 
 
 def _path_column(rows: list[Row], locator: Locator) -> int:
-    def merit(column: int) -> tuple[bool, int, bool, int]:
+    def merit(column: int) -> tuple[int, bool, int, bool]:
         cells = {row.cell(column) for row in sample}
-        found, suffixed = sum(map(locator.knows, cells)), sum(map(has_clip_suffix, cells))
+        found, suffixed = set(filter(locator.knows, cells)), set(filter(has_clip_suffix, cells))
         # Labels and row numbers may happen to be the names of clips, and web addresses end as they do.
         is_web = any("://" in cell for cell in cells)
         is_count = _counts_rows([row.cell(column) for row in sample[1:]])
-        return bool(suffixed) and not is_web, found, not is_count, suffixed
+        return len(found & suffixed), bool(suffixed) and not is_web, len(found), not is_count
 
     sample = rows[:_SAMPLE_ROWS]
     column = max(range(max(len(row.cells) for row in sample)), key=merit)

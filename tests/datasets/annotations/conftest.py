@@ -1,3 +1,6 @@
+import csv
+import io
+
 import pytest
 
 
@@ -26,3 +29,31 @@ def write(tmp_path):
 def named(tmp_path):
     """A labelled set as {path from the root: class name}."""
     return lambda found: {str(c.path.relative_to(tmp_path)): found.classes[c.label] for c in found.clips}
+
+
+@pytest.fixture
+def table(touch, write):
+    """Saves a header and rows as CSV, and makes the clips that their cells name."""
+
+    def save(header, rows, name="list.csv"):
+        touch(*(cell for row in rows for cell in map(str, row) if cell.endswith((".mp4", ".npy"))))
+        text = io.StringIO()
+        csv.writer(text).writerows([header.split(","), *rows] if header else rows)
+        return write(text.getvalue(), name)
+
+    return save
+
+
+@pytest.fixture
+def stated():
+    """A labelled set as {the clip's stem: its class names, joined by +}."""
+    return lambda found: (
+        found
+        and {clip.path.stem: "+".join(found.classes[label] for label in clip.labels) for clip in found.clips}
+    )
+
+
+@pytest.fixture
+def by_side(stated):
+    """The training, validation and test sets, each as `stated` gives it."""
+    return lambda sides: [stated(found) for found in (sides.train, sides.val, sides.test)]
