@@ -16,5 +16,9 @@ model = dict(
 # The stock RandAugment step needs pytorchvideo, which mmaction2 does not install.
 del _base_.train_dataloader.dataset.pipeline[4]
 
+# Lists are read as `ocp train` reads them.
+train_dataloader = dict(dataset=dict(type="ListedRepeatAugDataset"))
+val_dataloader = test_dataloader = dict(dataset=dict(type="ListedVideoDataset"))
+
 # The stock validation list is the test list, so it must not choose the epoch.
 default_hooks = dict(checkpoint=dict(save_best=None))

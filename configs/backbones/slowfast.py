@@ -13,5 +13,8 @@ model = dict(
     )
 )
 
+# Lists are read as `ocp train` reads them.
+train_dataloader = val_dataloader = test_dataloader = dict(dataset=dict(type="ListedVideoDataset"))
+
 # The stock validation list is the test list, so it must not choose the epoch.
 default_hooks = dict(checkpoint=dict(save_best=None))

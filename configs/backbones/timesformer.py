@@ -6,5 +6,8 @@ model = dict(
     cls_head=dict(_delete_=True, type="OrderAwareConvHead", num_classes=400, in_channels=768, interval=7)
 )
 
+# Lists are read as `ocp train` reads them.
+train_dataloader = val_dataloader = test_dataloader = dict(dataset=dict(type="ListedVideoDataset"))
+
 # The stock validation list is the test list, so it must not choose the epoch.
 default_hooks = dict(checkpoint=dict(save_best=None))

@@ -16,5 +16,8 @@ model = dict(
 # The stock config tests on 25 frames.
 _base_.test_dataloader.dataset.pipeline[1].num_clips = _base_.test_pipeline[1].num_clips = 8
 
+# Lists are read as `ocp train` reads them.
+train_dataloader = val_dataloader = test_dataloader = dict(dataset=dict(type="ListedVideoDataset"))
+
 # The stock validation list is the test list, so it must not choose the epoch.
 default_hooks = dict(checkpoint=dict(save_best=None))

@@ -9,5 +9,8 @@ model = dict(
 # Train at the pace that the stock config tests at.
 _base_.train_dataloader.dataset.pipeline[1].update(frame_interval=5, target_fps=30)
 
+# Lists are read as `ocp train` reads them.
+train_dataloader = test_dataloader = dict(dataset=dict(type="ListedVideoDataset"))
+
 # There is no validation list, and the test list must not choose the epoch.
 default_hooks = dict(checkpoint=dict(save_best=None))

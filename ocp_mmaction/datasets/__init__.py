@@ -4,12 +4,15 @@ import ocp_mmaction.compat  # noqa: F401
 from ocp_mmaction.datasets.dataset import FeatureSequenceDataset
 from ocp_mmaction.datasets.extracting import EncodeFisherVectors, ExtractAppearance, ExtractTrajectories
 from ocp_mmaction.datasets.loading import LoadFeatureSequence, PackFeatureInputs, ShuffleFrames
+from ocp_mmaction.datasets.videos import ListedRepeatAugDataset, ListedVideoDataset
 
 __all__ = [
     "EncodeFisherVectors",
     "ExtractAppearance",
     "ExtractTrajectories",
     "FeatureSequenceDataset",
+    "ListedRepeatAugDataset",
+    "ListedVideoDataset",
     "LoadFeatureSequence",
     "PackFeatureInputs",
     "ShuffleFrames",

@@ -12,6 +12,7 @@ from mmaction.models import BaseRecognizer
 from mmaction.registry import MODELS
 from mmengine.runner import Runner
 
+from ocp_mmaction.datasets.list_settings import with_list_settings
 from ocp_mmaction.models.backbones import keep_time_axis
 from ocp_mmaction.models.sampling import keep_frame_order, type_name
 
@@ -35,6 +36,7 @@ def adapt_stock_models_to(head_class: type) -> None:
 
     @wraps(build_runner)
     def from_cfg(cls: type[Runner], cfg: Any) -> Runner:
+        cfg = with_list_settings(cfg)
         if names_the_head(cfg):
             cfg = copy.deepcopy(cfg)
             keep_frame_order(cfg)

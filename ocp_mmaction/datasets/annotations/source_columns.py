@@ -59,8 +59,8 @@ def _refuse_ditto(entries: Sequence[Entry], cells: list[str]) -> None:
     filled = [cell for _, cell in stated if cell]
     if 1 < len(set(filled)) == len(filled) <= len(stated) / 2 and stated[0][1]:
         raise InputError(
-            f"{next(entry for entry, cell in stated if not cell).where}: the empty cell could mean the source "
-            "above, or none. Write the source on every row."
+            f"{next(entry for entry, cell in stated if not cell).where}: the empty cell could mean the "
+            "source above, or none. Write the source on every row."
         )
 
 

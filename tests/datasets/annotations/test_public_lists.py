@@ -60,7 +60,7 @@ def test_wlasls_nested_instances_give_sides_and_signers(touch, write, by_side):
     def instance(video, signer, split, end=-1):
         return dict(
             bbox=[3, 7, 85, 72], fps=25, frame_end=end, frame_start=1, instance_id=0, signer_id=signer,
-            source="site", split=split, url=f"https://example.org/{video}.mp4", variation_id=0, video_id=video,
+            source="site", split=split, url=f"https://example.org/{video}.mp4", video_id=video,
         )  # fmt: skip
 
     touch(*(f"videos/0{n}.mp4" for n in range(1, 5)))
@@ -104,22 +104,37 @@ def test_hugging_faces_metadata_lies_in_each_sides_folder(touch, write, by_side)
 @pytest.mark.parametrize(
     ("name", "text"),
     [
-        ("Charades_v1_train.csv", "id,subject,scene,actions,length\nv1,HR43,Kitchen,c092 11.90 21.20;c147 0.00 12.60,24.8\n"),
+        (
+            "Charades_v1_train.csv",
+            "id,subject,scene,actions,length\nv1,HR43,Kitchen,c092 11.90 21.20;c147 0.00 12.60,24.8\n",
+        ),
         (
             "EPIC_100_train.csv",
-            "narration_id,participant_id,video_id,start_timestamp,stop_timestamp,start_frame,stop_frame,verb,noun\n"
+            "narration_id,participant_id,video_id,start_timestamp,stop_timestamp,"
+            "start_frame,stop_frame,verb,noun\n"
             "v1_0,P01,v1,00:00:00.14,00:00:03.37,8,202,open,door\n"
             "v1_1,P01,v1,00:00:04.37,00:00:06.17,262,370,take,cup\n",
         ),
-        ("activity_net.json", '{"database": {"v1": {"subset": "training", "annotations": [{"segment": [0.5, 12.4], "label": "Fun"}]}}}'),
-        ("boris.tsv", "Observation id\tMedia file\tSubject\tBehavior\tStart (s)\tStop (s)\nobs\tv1.mp4\tmouse\tgroom\t0.200\t0.900\n"),
-        ("boris.csv", "Time,Media file path,Behavior,Status\n0.2,v1.mp4,groom,START\n0.9,v1.mp4,groom,STOP\n"),
+        (
+            "activity_net.json",
+            '{"database": {"v1": {"subset": "training", '
+            '"annotations": [{"segment": [0.5, 12.4], "label": "Fun"}]}}}',
+        ),
+        (
+            "boris.tsv",
+            "Observation id\tMedia file\tSubject\tBehavior\tStart (s)\tStop (s)\n"
+            "obs\tv1.mp4\tmouse\tgroom\t0.200\t0.900\n",
+        ),
+        (
+            "boris.csv",
+            "Time,Media file path,Behavior,Status\n0.2,v1.mp4,groom,START\n0.9,v1.mp4,groom,STOP\n",
+        ),
         ("ranges.csv", "video, label, start, end\nv1.mp4,hop,0.0,0.5\nv1.mp4,hop,2.0,2.5\n"),
         ("once.csv", "video,label,onset,duration\nv1.mp4,hop,1:05,3\n"),
         ("ends.csv", "video,label,Start Frame,End Frame\nv1.mp4,hop,0,50\n"),
         ("other_words.csv", "video,label,von,bis\nv1.mp4,hop,0,5\nv1.mp4,hop,9,12\n"),
     ],
-)  # fmt: skip
+)
 def test_parts_of_recordings_never_pass_for_whole_files(touch, write, name, text):
     touch("v1.mp4")
     with pytest.raises(InputError, match=f"{name}.*{CUT_FIRST}"):
