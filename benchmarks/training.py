@@ -36,8 +36,9 @@ CHANNELS, CLASSES = 8192, 101
 @MODELS.register_module()
 class StockHead(OrderAwareConvHead):
     def pool(self, x: Tensor, lengths: Tensor | None = None) -> Tensor:
-        x, lengths = repeat_ends(x, lengths, (self.pooling.interval - 1) // 2 * self.pooling.pad_ends)
+        margin = (self.pooling.interval - 1) // 2 if self.pooling.pad_ends else 0
         assert lengths is not None
+        x, lengths = repeat_ends(x, lengths, margin, x.shape[1] + 2 * margin), lengths + 2 * margin
         responses = F.relu(self.pooling.filters(x.transpose(1, 2)))
         valid = lengths - self.pooling.interval + 1
         pooled = [

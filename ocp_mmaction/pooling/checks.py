@@ -20,6 +20,15 @@ def checked_pyramid(pyramid: Sequence[int]) -> tuple[int, ...]:
     return tuple([checked_count("Each level of pyramid", segments) for segments in pyramid])
 
 
+def checked_dilations(dilations: Sequence[int] | None, filters: int) -> tuple[int, ...]:
+    """Return each filter's dilation as a plain int."""
+    if dilations is None:
+        return (1,) * filters
+    if not isinstance(dilations, (tuple, list)) or len(dilations) != filters:
+        raise InputError(f"dilations must list one number for each of {filters} filters, not {dilations!r}.")
+    return tuple([checked_count("Each of dilations", dilation) for dilation in dilations])
+
+
 def check_width(x: Tensor, channels: int) -> None:
     """Check that `x` is a batch of sequences, `channels` wide."""
     if x.ndim != 3 or x.shape[2] != channels:

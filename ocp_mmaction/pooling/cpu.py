@@ -5,7 +5,7 @@ Threads share out the channels, never a sum, so the result does not depend on th
 
 import functools
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -15,6 +15,7 @@ from torch import Tensor
 
 from ocp_mmaction.kernels.lanes import WIDTH
 from ocp_mmaction.pooling import cpu_kernels
+from ocp_mmaction.pooling.windows import Windows
 
 PANEL = 1024  # most channels in a call, so that their filters stay in the second-level cache
 WORK_PER_THREAD = 2_000_000  # multiply-adds, about 50 microseconds: less is not worth waking a thread for
@@ -26,14 +27,13 @@ def forward(
     weight: Tensor,
     bias: Tensor,
     lengths: Tensor | None,
-    stride: int,
-    pyramid: Sequence[int],
+    windows: Windows,
     values: Tensor,
     frames: Tensor,
 ) -> None:
     """Fill `values` and `frames`."""
     channels = x.shape[2]
-    settings = _lengths(lengths, x), stride, np.array(pyramid, np.int64)
+    settings = _lengths(lengths, x), *_geometry(windows, weight)
     arrays = _rows(x, channels), *_banks(weight, bias, channels), *settings
     _run(cpu_kernels.forward, x, weight, *arrays, _rows(values, channels), _rows(frames, channels))
 
@@ -41,7 +41,7 @@ def forward(
 def filter_gradients(
     x: Tensor,
     lengths: Tensor | None,
-    stride: int,
+    windows: Windows,
     values: Tensor,
     frames: Tensor,
     grad: Tensor,
@@ -51,14 +51,14 @@ def filter_gradients(
     """Fill `grad_weight` and `grad_bias`."""
     channels = x.shape[2]
     maxima = [_rows(each, channels) for each in (values, frames, grad)]
-    arrays = _rows(x, channels), _lengths(lengths, x), stride, *maxima
+    arrays = _rows(x, channels), _lengths(lengths, x), *_geometry(windows, grad_weight), *maxima
     _run(cpu_kernels.filter_gradients, x, grad_weight, *arrays, *_banks(grad_weight, grad_bias, channels))
 
 
 def input_gradient(
     weight: Tensor,
     lengths: Tensor | None,
-    stride: int,
+    windows: Windows,
     values: Tensor,
     frames: Tensor,
     grad: Tensor,
@@ -69,7 +69,8 @@ def input_gradient(
     sums = grad_x if grad_x.dtype == weight.dtype else torch.empty_like(grad_x, dtype=weight.dtype)
     banks = _banks(weight, weight.new_zeros(len(weight)), channels)
     rows = [_rows(each, channels) for each in (values, frames, grad, sums)]
-    _run(cpu_kernels.input_gradient, grad_x, weight, *banks, _lengths(lengths, grad_x), stride, *rows)
+    settings = _lengths(lengths, grad_x), *_geometry(windows, weight)
+    _run(cpu_kernels.input_gradient, grad_x, weight, *banks, *settings, *rows)
     grad_x.copy_(sums)
 
 
@@ -82,6 +83,11 @@ def _rows(tensor: Tensor, channels: int) -> np.ndarray:
 def _banks(weight: Tensor, bias: Tensor, channels: int) -> tuple[np.ndarray, np.ndarray]:
     taps = weight.numpy(force=True).reshape(channels, -1, weight.shape[2])
     return taps, bias.numpy(force=True).reshape(channels, -1)
+
+
+def _geometry(windows: Windows, weight: Tensor) -> tuple[Any, ...]:
+    lists = windows.pyramid, windows.dilations, windows.leads(weight.shape[2])
+    return windows.stride, windows.margin, *(np.array(each, np.int64) for each in lists)
 
 
 def _lengths(lengths: Tensor | None, x: Tensor) -> np.ndarray:

@@ -9,7 +9,7 @@ Layouts, all contiguous:
     weight, grad_weight: (channels, filters, interval).
     bias, grad_bias: (channels, filters).
     values, frames, grad: (batch * segments * filters, channels).
-    tile: (time, WIDTH).
+    tile: (rows, WIDTH): a video, with its ends repeated as far as any window reaches. Row `lead` is frame 0.
     banks: (blocks * filters * (interval + 1), WIDTH): each filter's taps, then its bias.
 """
 
@@ -50,30 +50,36 @@ def forward(
     bias: ndarray,
     lengths: ndarray,
     stride: int,
+    margin: int,
     pyramid: ndarray,
+    dilations: ndarray,
+    leads: ndarray,
     values: ndarray,
     frames: ndarray,
     first: int,
     last: int,
 ) -> None:
-    """Fill `values` with each segment's maximum after ReLU, and `frames` with its window's first frame."""
+    """Fill `values` with each segment's maximum after ReLU, and `frames` with its window's start."""
     _, filters, interval = weight.shape
     time, segments = len(x) // len(lengths), len(values) // (len(lengths) * filters)
     banks = zero_banks(weight, first, last)
     gather_banks(weight, bias, first, last, banks)
-    tile = scratch(max(time, interval), values)
+    lead, reach = leads.max(), (interval - 1) * dilations.max() + 1
+    tile = scratch(time + reach, values)
     peaks, peak_frames = scratch(2 * segments, values), scratch(2 * segments, frames)
     cuts, spans = np.empty(2 * segments, np.int64), np.empty((segments, 2), np.int64)
     zero = fill(values, 0)
     for video, length in enumerate(lengths):
-        pieces = cut_into_pieces(count_responses(length, interval, stride), pyramid, cuts, spans)
+        count = count_responses(length + 2 * margin, interval, stride)
+        pieces = cut_into_pieces(count, pyramid, cuts, spans)
         bank = 0
         for channel in range(first, last, WIDTH):
-            load_tile(x, video * time, length, interval, channel, tile)
+            load_tile(x, video * time, length, channel, lead, (count - 1) * stride + reach, tile)
             for f in range(filters):
+                signal, taps = tile[lead - leads[f] :], banks[bank : bank + interval + 1]
                 for piece in range(pieces):
                     start, stop = cuts[piece] * stride, cuts[piece + 1] * stride
-                    best, frame = best_response(tile, banks, bank, interval, start, stop, stride, frames)
+                    best, frame = best_response(signal, taps, dilations[f], start, stop, stride, frames)
                     store(peaks, piece, best)
                     store(peak_frames, piece, frame)
                 for segment in range(segments):
@@ -93,6 +99,10 @@ def filter_gradients(
     x: ndarray,
     lengths: ndarray,
     stride: int,
+    margin: int,
+    pyramid: ndarray,
+    dilations: ndarray,
+    leads: ndarray,
     values: ndarray,
     frames: ndarray,
     grad: ndarray,
@@ -105,27 +115,33 @@ def filter_gradients(
     _, filters, interval = grad_weight.shape
     time, segments = len(x) // len(lengths), len(values) // (len(lengths) * filters)
     banks = zero_banks(grad_weight, first, last)
-    tile = scratch(max(time, interval), values)
+    lead, reach = leads.max(), (interval - 1) * dilations.max() + 1
+    tile = scratch(time + reach, values)
     shares, starts = scratch(segments, values), scratch(segments, frames)
+    spread = scratch(POSITIONS_PER_PICK * segments, values)
     for video, length in enumerate(lengths):
-        count = count_responses(length, interval, stride)
+        count = count_responses(length + 2 * margin, interval, stride)
+        bounds = segment_bounds(count, pyramid)
         bank = 0
         for channel in range(first, last, WIDTH):
-            load_tile(x, video * time, length, interval, channel, tile)
+            load_tile(x, video * time, length, channel, lead, (count - 1) * stride + reach, tile)
             for f in range(filters):
-                row = video * segments * filters + f
+                row, origin = video * segments * filters + f, lead - leads[f]
                 total = load_shares(values, frames, grad, row, filters, channel, shares, starts)
                 store(banks, bank + interval, add(load(banks, bank + interval), total))
-                if count <= POSITIONS_PER_PICK * segments:
-                    for position in range(count):
-                        share = share_at(position * stride, shares, starts)
-                        for tap in range(interval):
-                            accumulate(banks, bank + tap, share, load(tile, position * stride + tap))
-                else:
-                    for segment in range(segments):
-                        share = load(shares, segment)
-                        for tap in range(interval):
-                            accumulate(banks, bank + tap, share, pick(tile, load(starts, segment), tap))
+                if count <= len(spread):
+                    spread_shares(shares, starts, bounds, count, stride, spread)
+                for tap in range(interval):
+                    total, offset = load(banks, bank + tap), origin + tap * dilations[f]
+                    if count <= len(spread):
+                        for position in range(count):
+                            sample = load(tile, position * stride + offset)
+                            total = multiply_add(load(spread, position), sample, total)
+                    else:
+                        for segment in range(segments):
+                            sample = pick(tile, load(starts, segment), offset)
+                            total = multiply_add(load(shares, segment), sample, total)
+                    store(banks, bank + tap, total)
                 bank += interval + 1
     scatter_banks(banks, first, last, grad_weight, grad_bias)
 
@@ -136,6 +152,10 @@ def input_gradient(
     bias: ndarray,
     lengths: ndarray,
     stride: int,
+    margin: int,
+    pyramid: ndarray,
+    dilations: ndarray,
+    leads: ndarray,
     values: ndarray,
     frames: ndarray,
     grad: ndarray,
@@ -148,30 +168,47 @@ def input_gradient(
     time, segments = len(grad_x) // len(lengths), len(values) // (len(lengths) * filters)
     banks = zero_banks(weight, first, last)
     gather_banks(weight, bias, first, last, banks)
-    tile = scratch(time, values)
+    lead, reach = leads.max(), (interval - 1) * dilations.max() + 1
+    tile, spread = scratch(time + reach, values), scratch(time, values)
     shares, starts = scratch(segments, values), scratch(segments, frames)
     for video, length in enumerate(lengths):
+        count = count_responses(length + 2 * margin, interval, stride)
+        bounds = segment_bounds(count, pyramid)
         bank = 0
         for channel in range(first, last, WIDTH):
             clear(tile)
             for f in range(filters):
-                row = video * segments * filters + f
+                row, origin = video * segments * filters + f, lead - leads[f]
                 load_shares(values, frames, grad, row, filters, channel, shares, starts)
-                for position in range(count_responses(length, interval, stride)):
-                    share = share_at(position * stride, shares, starts)
-                    for tap in range(interval):
-                        accumulate(
-                            tile, min(position * stride + tap, length - 1), share, load(banks, bank + tap)
-                        )
+                spread_shares(shares, starts, bounds, count, stride, spread)
+                for tap in range(interval):
+                    factor, offset = load(banks, bank + tap), origin + tap * dilations[f]
+                    for position in range(count):
+                        accumulate(tile, position * stride + offset, factor, load(spread, position))
                 bank += interval + 1
+            fold_ends(tile, lead, lead + length - 1)
             for t in range(time):
-                write(grad_x, video * time + t, channel, load(tile, t))
+                write(
+                    grad_x, video * time + t, channel, load(tile, lead + t) if t < length else fill(tile, 0)
+                )
                 prefetch(grad_x, video * time + t, channel + WIDTH)
 
 
 @step
 def count_responses(length: int, interval: int, stride: int) -> int:
     return max(length - interval, 0) // stride + 1
+
+
+@step
+def segment_bounds(count: int, pyramid: ndarray) -> ndarray:
+    """The first of each segment's responses and the one past its last, (segments, 2)."""
+    bounds = np.empty((pyramid.sum(), 2), np.int64)
+    segment = 0
+    for m in pyramid:
+        for i in range(m):
+            bounds[segment, 0], bounds[segment, 1] = i * count // m, ((i + 1) * count + m - 1) // m
+            segment += 1
+    return bounds
 
 
 @step
@@ -182,29 +219,24 @@ def cut_into_pieces(count: int, pyramid: ndarray, cuts: ndarray, spans: ndarray)
     So each response is computed once, however many levels there are and whether or not they nest.
     """
     piece_at = np.zeros(count + 1, np.int64)
-    segment = 0
-    for m in pyramid:
-        for i in range(m):
-            start, stop = i * count // m, ((i + 1) * count + m - 1) // m
-            spans[segment, 0], spans[segment, 1] = start, stop
-            piece_at[start] = piece_at[stop] = 1
-            segment += 1
+    bounds = segment_bounds(count, pyramid)
+    for segment in range(len(bounds)):
+        piece_at[bounds[segment, 0]] = piece_at[bounds[segment, 1]] = 1
     piece = -1
     for position in range(count + 1):
         if piece_at[position]:
             piece += 1
             cuts[piece], piece_at[position] = position, piece
     for segment in range(len(spans)):
-        spans[segment, 0], spans[segment, 1] = piece_at[spans[segment, 0]], piece_at[spans[segment, 1]]
+        spans[segment, 0], spans[segment, 1] = piece_at[bounds[segment, 0]], piece_at[bounds[segment, 1]]
     return piece
 
 
 @step
 def best_response(
     tile: ndarray,
-    banks: ndarray,
-    bank: int,
-    interval: int,
+    taps: ndarray,
+    dilation: int,
     start: int,
     stop: int,
     stride: int,
@@ -212,14 +244,14 @@ def best_response(
 ) -> tuple[Lanes, Lanes]:
     """One filter's largest response among windows that begin from `start` to `stop`, and where it begins."""
     best, frame = fill(tile, -np.inf), fill(frames, start)
-    early = start
+    early, interval = start, len(taps) - 1
     while early < stop:  # two windows at a time, which share the loads of the taps
         late = min(early + stride, stop - stride)
-        early_response = late_response = load(banks, bank + interval)
+        early_response = late_response = load(taps, interval)
         for tap in range(interval):
-            weight = load(banks, bank + tap)
-            early_response = multiply_add(weight, load(tile, early + tap), early_response)
-            late_response = multiply_add(weight, load(tile, late + tap), late_response)
+            weight = load(taps, tap)
+            early_response = multiply_add(weight, load(tile, early + tap * dilation), early_response)
+            late_response = multiply_add(weight, load(tile, late + tap * dilation), late_response)
         best, frame = larger(best, frame, early_response, fill(frames, early))
         best, frame = larger(best, frame, late_response, fill(frames, late))
         early += 2 * stride
@@ -259,22 +291,35 @@ def load_shares(
 
 
 @step
-def share_at(frame: int, shares: ndarray, starts: ndarray) -> Lanes:
-    """The gradient of the response whose window begins at `frame`."""
-    share = fill(shares, 0)
+def spread_shares(
+    shares: ndarray, starts: ndarray, bounds: ndarray, count: int, stride: int, spread: ndarray
+) -> None:
+    """Fill `spread` with the gradient of each of the `count` responses."""
+    zero = fill(shares, 0)
+    for position in range(count):
+        store(spread, position, zero)
     for segment in range(len(shares)):
-        here = equal(load(starts, segment), fill(starts, frame))
-        share = where(here, add(share, load(shares, segment)), share)
-    return share
+        for position in range(bounds[segment, 0], bounds[segment, 1]):
+            here = equal(load(starts, segment), fill(starts, position * stride))
+            store(spread, position, add(load(spread, position), where(here, load(shares, segment), zero)))
 
 
 @step
-def load_tile(x: ndarray, start: int, length: int, interval: int, channel: int, tile: ndarray) -> None:
-    """Copy one block of the video at row `start`, repeating its last frame up to the interval."""
-    for t in range(max(length, interval)):
-        row = start + min(t, length - 1)
+def load_tile(x: ndarray, start: int, length: int, channel: int, lead: int, rows: int, tile: ndarray) -> None:
+    """Fill the tile's first `rows` with one block of the video at row `start`."""
+    for t in range(rows):
+        row = start + min(max(t - lead, 0), length - 1)
         store(tile, t, convert(tile, read(x, row, channel)))
         prefetch(x, row, channel + WIDTH)
+
+
+@step
+def fold_ends(tile: ndarray, first: int, last: int) -> None:
+    """Add the rows before `first` and after `last` to those two, of which they were copies."""
+    for row in range(first):
+        store(tile, first, add(load(tile, first), load(tile, row)))
+    for row in range(last + 1, len(tile)):
+        store(tile, last, add(load(tile, last), load(tile, row)))
 
 
 @step

@@ -8,14 +8,17 @@ Layouts, all contiguous:
     weight, grad_weight: (channels, FILTERS, INTERVAL).
     bias, grad_bias: (channels, FILTERS).
     values, frames, grad: (batch, segments, FILTERS, channels).
+    reaches: (FILTERS, 2): each filter's lead and dilation.
 """
 
-from collections.abc import Sequence
+import functools
 
 import torch
 import triton
 import triton.language as tl
 from torch import Tensor
+
+from ocp_mmaction.pooling.windows import Windows
 
 # What one program covers, as (rows, channels), and its warps.
 FORWARD_TILE = 1, 128, 1
@@ -28,8 +31,7 @@ def forward(
     weight: Tensor,
     bias: Tensor,
     lengths: Tensor | None,
-    stride: int,
-    pyramid: Sequence[int],
+    windows: Windows,
     values: Tensor,
     frames: Tensor,
 ) -> None:
@@ -37,10 +39,12 @@ def forward(
     batch, time, channels = x.shape
     filters, interval = weight.shape[0] // channels, weight.shape[2]
     _, block, warps = FORWARD_TILE
+    pyramid, reaches = windows.pyramid, _reaches(windows, weight)
     programs = batch * sum(pyramid) * filters * -(-channels // block)
     with torch.cuda.device(x.get_device()):
         _forward[(programs,)](
-            *(x, weight, bias, _beside(x, lengths), values, frames, time, channels, stride),
+            *(x, weight, bias, _beside(x, lengths), reaches, values, frames, time, channels),
+            *(windows.stride, windows.margin),
             *(tuple(pyramid), len(pyramid), sum(pyramid), filters, interval, block),
             num_warps=warps,
         )
@@ -49,7 +53,7 @@ def forward(
 def filter_gradients(
     x: Tensor,
     lengths: Tensor | None,
-    stride: int,
+    windows: Windows,
     values: Tensor,
     frames: Tensor,
     grad: Tensor,
@@ -63,7 +67,8 @@ def filter_gradients(
     segments = values.shape[1] // grad_weight.shape[0]
     with torch.cuda.device(x.get_device()):
         _filter_gradients[(filters * -(-channels // block),)](
-            *(x, _beside(x, lengths), values, frames, grad, grad_weight, grad_bias, batch, time, channels),
+            *(x, _beside(x, lengths), _reaches(windows, grad_weight), values, frames, grad),
+            *(grad_weight, grad_bias, batch, time, channels),
             *(segments, filters, interval, rows, block),
             num_warps=warps,
         )
@@ -72,7 +77,7 @@ def filter_gradients(
 def input_gradient(
     weight: Tensor,
     lengths: Tensor | None,
-    stride: int,
+    windows: Windows,
     values: Tensor,
     frames: Tensor,
     grad: Tensor,
@@ -86,10 +91,23 @@ def input_gradient(
     taps = weight.view(channels, -1).T.contiguous()
     with torch.cuda.device(grad_x.get_device()):
         _input_gradient[(batch * -(-time // rows) * -(-channels // block),)](
-            *(taps, _beside(grad_x, lengths), values, frames, grad, grad_x, time, channels),
+            *(taps, _beside(grad_x, lengths), _reaches(windows, weight), values, frames, grad),
+            *(grad_x, time, channels),
             *(segments, filters, interval, rows, block),
             num_warps=warps,
         )
+
+
+def _reaches(windows: Windows, weight: Tensor) -> Tensor:
+    return _on_device(
+        tuple(zip(windows.leads(weight.shape[2]), windows.dilations, strict=True)), weight.device
+    )
+
+
+@functools.lru_cache(maxsize=64)
+def _on_device(numbers: tuple[tuple[int, int], ...], device: torch.device) -> Tensor:
+    """Cached, because a copy to the device would make each call wait."""
+    return torch.tensor(numbers, dtype=torch.int32, device=device)
 
 
 def _beside(x: Tensor, lengths: Tensor | None) -> Tensor | None:
@@ -102,11 +120,13 @@ def _forward(
     weight: tl.tensor,
     bias: tl.tensor,
     lengths: tl.tensor,
+    reaches: tl.tensor,
     values: tl.tensor,
     frames: tl.tensor,
     time: tl.tensor,
     channels: tl.tensor,
     stride: tl.tensor,
+    margin: tl.tensor,
     PYRAMID: tl.constexpr,
     LEVELS: tl.constexpr,
     SEGMENTS: tl.constexpr,
@@ -122,7 +142,8 @@ def _forward(
     inside = channel < channels
     length = time if lengths is None else tl.load(lengths + video).to(tl.int32)
 
-    count = tl.maximum(length - INTERVAL, 0) // stride + 1
+    lead, dilation = tl.load(reaches + 2 * f), tl.load(reaches + 2 * f + 1)
+    count = tl.maximum(length + 2 * margin - INTERVAL, 0) // stride + 1
     start, stop, i = count, count, segment
     for level in tl.static_range(LEVELS):
         start = tl.where(i >= 0, i * count // PYRAMID[level], start)
@@ -138,7 +159,7 @@ def _forward(
     for position in range(start, stop):
         response = offset
         for tap in tl.static_range(INTERVAL):
-            row = video * time + tl.minimum(position * stride + tap, length - 1)
+            row = video * time + _held(position * stride - lead + tap * dilation, length)
             response += taps[tap] * tl.load(x + row * channels + channel, inside, other=0).to(offset.dtype)
         better = ~(response <= best) & (best == best)  # NaN exceeds every number, as in torch.max
         best = tl.where(better, response, best)
@@ -152,6 +173,7 @@ def _forward(
 def _filter_gradients(
     x: tl.tensor,
     lengths: tl.tensor,
+    reaches: tl.tensor,
     values: tl.tensor,
     frames: tl.tensor,
     grad: tl.tensor,
@@ -169,6 +191,7 @@ def _filter_gradients(
     """One filter of BLOCK channels, summed over every video's segments, ROWS of them at a time."""
     f = tl.program_id(0) % FILTERS
     channel = tl.program_id(0) // FILTERS * BLOCK + tl.arange(0, BLOCK)[:, None]
+    lead, dilation = tl.load(reaches + 2 * f), tl.load(reaches + 2 * f + 1)
     total = tl.zeros((BLOCK, ROWS), grad.dtype.element_ty)
     sums = (total,) * INTERVAL
     for first in range(0, batch * SEGMENTS, ROWS):
@@ -180,7 +203,7 @@ def _filter_gradients(
         total += share
         updated = ()  # type: tuple
         for tap in tl.static_range(INTERVAL):
-            frame = video * time + tl.minimum(start + tap, length - 1)
+            frame = video * time + _held(start - lead + tap * dilation, length)
             sample = tl.load(x + frame * channels + channel, inside, other=0).to(total.dtype)
             updated += (sums[tap] + share * sample,)
         sums = updated
@@ -196,6 +219,7 @@ def _filter_gradients(
 def _input_gradient(
     taps: tl.tensor,
     lengths: tl.tensor,
+    reaches: tl.tensor,
     values: tl.tensor,
     frames: tl.tensor,
     grad: tl.tensor,
@@ -223,12 +247,18 @@ def _input_gradient(
         share, start = _share(
             values, frames, grad, (video * SEGMENTS * FILTERS + row) * channels + channel, inside
         )
-        bank = taps + row % FILTERS * INTERVAL * channels + channel
-        covered = inside & (t >= start) & (t < tl.minimum(start + INTERVAL, length))
-        total += tl.where(covered, share * tl.load(bank + (t - start) * channels, covered, other=0), 0)
-        for tap in range(length, INTERVAL):  # the last frame of a short video stands for its repeats
-            total += tl.where(t == length - 1, share * tl.load(bank + tap * channels, inside, other=0), 0)
+        f = row % FILTERS
+        lead, dilation = tl.load(reaches + 2 * f), tl.load(reaches + 2 * f + 1)
+        for tap in tl.static_range(INTERVAL):
+            factor = tl.load(taps + (f * INTERVAL + tap) * channels + channel, inside, other=0)
+            total += tl.where(t == _held(start - lead + tap * dilation, length), share * factor, 0)
     tl.store(grad_x + (video * time + t) * channels + channel, total, inside & (t < time))
+
+
+@triton.jit
+def _held(frame: tl.tensor, length: tl.tensor) -> tl.tensor:
+    """The first and last frame stand for those outside the video."""
+    return tl.minimum(tl.maximum(frame, 0), length - 1)
 
 
 @triton.jit

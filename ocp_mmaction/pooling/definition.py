@@ -10,49 +10,44 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from ocp_mmaction.pooling.windows import Windows
+
 
 def pool(
-    x: Tensor, weight: Tensor, bias: Tensor, lengths: Tensor | None, stride: int, pyramid: Sequence[int]
+    x: Tensor, weight: Tensor, bias: Tensor, lengths: Tensor | None, windows: Windows
 ) -> tuple[Tensor, Tensor]:
-    """Return each segment's largest response and the first frame of its window, both (batch, features)."""
+    """Return each segment's largest response and its window's number times the stride, (batch, features)."""
     batch, time, _ = x.shape
-    interval = weight.shape[2]
+    interval, stride = weight.shape[2], windows.stride
     lengths = x.new_full((batch,), time, dtype=torch.int64) if lengths is None else lengths.to(x.device)
-    # An interval and a stride to spare give two responses or more, so export need not branch on `time`.
-    frames = repeat_last_frame(x.to(weight.dtype), lengths, time + interval + stride)
-    responses = filter_responses(frames, weight, bias, stride)
-    counts = (lengths - interval).clamp(min=0) // stride + 1
-    maxima, positions = pyramid_maxima(responses, counts, pyramid)
+    responses = filter_responses(x.to(weight.dtype), weight, bias, lengths, windows)
+    counts = (lengths + 2 * windows.margin - interval).clamp(min=0) // stride + 1
+    maxima, positions = pyramid_maxima(responses, counts, windows.pyramid)
     # ReLU and max commute. In this order a segment with no positive response still has a telling position.
     return maxima.relu().flatten(1), positions.flatten(1) * stride
 
 
-def repeat_ends(x: Tensor, lengths: Tensor | None, margin: int) -> tuple[Tensor, Tensor | None]:
-    """The videos with their first and last frames `margin` more times, and their new lengths."""
-    batch, time, channels = x.shape
-    frame = (torch.arange(time + 2 * margin, device=x.device) - margin).clamp(0, time - 1).expand(batch, -1)
-    if lengths is not None:
-        frame = frame.minimum((lengths.to(x.device) - 1).clamp(min=0)[:, None])
-        lengths = torch.where(lengths > 0, lengths + 2 * margin, lengths)  # an empty video stays refused
-    rows = frame + time * torch.arange(batch, device=x.device)[:, None]
-    return x.flatten(0, 1).index_select(0, rows.flatten()).view(batch, time + 2 * margin, channels), lengths
-
-
-def repeat_last_frame(x: Tensor, lengths: Tensor, time: int) -> Tensor:
-    """Extend every video to `time` frames with its own last frame, which also replaces its padding."""
-    last = torch.where(lengths > 0, lengths - 1, time)  # out of range, where ONNX would let -1 wrap round
-    frame = torch.minimum(torch.arange(time, device=x.device), last[:, None])
+def repeat_ends(x: Tensor, lengths: Tensor, lead: int, time: int) -> Tensor:
+    """`time` frames of every video, from frame `-lead`. Its first and last stand for those outside it."""
+    last = torch.where(lengths > 0, lengths - 1, x.shape[1])  # out of range, where ONNX would let -1 wrap
+    frame = torch.minimum((torch.arange(time, device=x.device) - lead).clamp(min=0), last[:, None])
     return x.gather(1, frame[:, :, None].expand(-1, -1, x.shape[2]))
 
 
-def filter_responses(frames: Tensor, weight: Tensor, bias: Tensor, stride: int) -> Tensor:
+def filter_responses(x: Tensor, weight: Tensor, bias: Tensor, lengths: Tensor, windows: Windows) -> Tensor:
     """W_k^T r + b_k for each window r of each channel k, as (batch, filter, channel, position)."""
-    channels, device = frames.shape[2], frames.device.type
-    autocasting = not frames.is_meta and torch.is_autocast_enabled(device)
+    _, time, channels = x.shape
+    interval, filters, device = weight.shape[2], len(windows.dilations), x.device.type
+    autocasting = not x.is_meta and torch.is_autocast_enabled(device)
+    responses = []
     with torch.autocast(device, enabled=False) if autocasting else nullcontext():
-        responses = F.conv1d(frames.transpose(1, 2), weight, bias, stride=stride, groups=channels)
-    batch, filters, count = responses.shape[0], weight.shape[0] // channels, responses.shape[2]
-    return responses.reshape(batch, channels, filters, count).transpose(1, 2)
+        for f, (dilation, lead) in enumerate(zip(windows.dilations, windows.leads(interval), strict=True)):
+            # With these frames to spare there are two responses or more, so export need not branch on `time`.
+            spare = (interval - 1) * dilation + 1 + windows.stride
+            frames = repeat_ends(x, lengths, lead, time + spare).transpose(1, 2)
+            taps, offsets = weight[f::filters], bias[f::filters]
+            responses.append(F.conv1d(frames, taps, offsets, windows.stride, 0, dilation, channels))
+    return torch.stack(responses, 1)
 
 
 def pyramid_maxima(responses: Tensor, counts: Tensor, pyramid: Sequence[int]) -> tuple[Tensor, Tensor]:

@@ -8,7 +8,8 @@ from torch.autograd.forward_ad import unpack_dual
 
 from ocp_mmaction.errors import checked_count, checked_switch
 from ocp_mmaction.pooling import definition, ops
-from ocp_mmaction.pooling.checks import check_lengths, check_tensors, checked_pyramid
+from ocp_mmaction.pooling.checks import check_lengths, check_tensors, checked_dilations, checked_pyramid
+from ocp_mmaction.pooling.windows import Windows
 
 
 def order_aware_pool(
@@ -20,6 +21,7 @@ def order_aware_pool(
     stride: int = 1,
     pyramid: Sequence[int] = (1, 2),
     pad_ends: bool = False,
+    dilations: Sequence[int] | None = None,
 ) -> Tensor:
     """Filter each channel along time, apply ReLU, and take the maximum of each segment of a pyramid.
 
@@ -35,11 +37,13 @@ def order_aware_pool(
         stride: Frames from one window to the next.
         pyramid: The number of segments at each level.
         pad_ends: First repeat each video's first and last frame `(interval - 1) // 2` more times.
+        dilations: For each filter of a bank, the frames from one tap to the next. A dilated window spreads
+            out from its middle tap, and the first and last frame stand for those outside the video.
 
     Returns:
         (batch, features): (segment, filter, channel) flattened, in the type of `weight`, under autocast too.
     """
-    return _pool(x, weight, bias, lengths, stride, pyramid, pad_ends)[0]
+    return _pool(x, weight, bias, lengths, stride, pyramid, pad_ends, dilations)[0]
 
 
 def locate_maxima(
@@ -51,14 +55,16 @@ def locate_maxima(
     stride: int = 1,
     pyramid: Sequence[int] = (1, 2),
     pad_ends: bool = False,
+    dilations: Sequence[int] | None = None,
 ) -> tuple[Tensor, Tensor]:
     """Return what `order_aware_pool` does, and the first frame of the window that gave each value (int64).
 
     Where ReLU made a value zero, the frame is that of the largest response before ReLU. With
-    `pad_ends`, a window may start before frame 0.
+    `pad_ends` or `dilations`, a window may start before frame 0.
     """
-    values, frames = _pool(x, weight, bias, lengths, stride, pyramid, pad_ends)
-    return values, frames.long()
+    values, starts, windows = _pool(x, weight, bias, lengths, stride, pyramid, pad_ends, dilations)
+    leads = torch.tensor(windows.leads(weight.shape[2]), device=x.device)
+    return values, starts - leads.repeat_interleave(x.shape[2]).repeat(sum(windows.pyramid))
 
 
 def _pool(
@@ -69,29 +75,28 @@ def _pool(
     stride: int,
     pyramid: Sequence[int],
     pad_ends: bool,
-) -> tuple[Tensor, Tensor]:
+    dilations: Sequence[int] | None,
+) -> tuple[Tensor, Tensor, Windows]:
     stride, pyramid = checked_count("stride", stride), checked_pyramid(pyramid)
     if lengths is not None and not isinstance(lengths, Tensor):
         lengths = torch.tensor(lengths)
     check_tensors(x, weight, bias, lengths)
     if lengths is not None:
         lengths = lengths.long()
-    margin = (weight.shape[2] - 1) // 2 if checked_switch("pad_ends", pad_ends) else 0
+    margin = (int(weight.shape[2]) - 1) // 2 if checked_switch("pad_ends", pad_ends) else 0
+    filters = int(weight.shape[0] // x.shape[2])
+    windows = Windows(stride, pyramid, margin, checked_dilations(dilations, filters))
+    precision = torch.float64 if weight.dtype == torch.float64 else torch.float32
+    tensors = x, weight.to(precision), bias.to(precision), lengths
     # An exported graph must run without this package, and cannot hold a check of the lengths' values.
     exporting = _is_exporting()
-    if margin:
-        if not (exporting or x.is_meta or torch.compiler.is_compiling()):
-            check_lengths(lengths, x.shape[1])  # later, the message would count the margins
-        x, lengths = definition.repeat_ends(x, lengths, margin)
-    precision = torch.float64 if weight.dtype == torch.float64 else torch.float32
-    arguments = x, weight.to(precision), bias.to(precision), lengths, stride, pyramid
     if not exporting and _has_kernel(x, weight, bias):
-        values, frames = ops.pool(*arguments)
+        values, starts = ops.pool(*tensors, *windows)
     else:
         if not exporting and not x.is_meta:
             check_lengths(lengths, x.shape[1])
-        values, frames = definition.pool(*arguments)
-    return values.to(weight.dtype), frames - margin if margin else frames
+        values, starts = definition.pool(*tensors, windows)
+    return values.to(weight.dtype), starts, windows
 
 
 @torch.compiler.assume_constant_result  # traced, torch 2.11 says yes under torch.compile too

@@ -1,13 +1,14 @@
 """The operator as a layer, and the filters it starts from."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from ocp_mmaction.errors import checked_count, checked_switch
-from ocp_mmaction.pooling.checks import check_width, checked_pyramid
-from ocp_mmaction.pooling.functional import order_aware_pool
+from ocp_mmaction.pooling.checks import check_width, checked_dilations, checked_pyramid
+from ocp_mmaction.pooling.functional import locate_maxima, order_aware_pool
 
 
 class OrderAwarePooling(nn.Module):
@@ -22,6 +23,7 @@ class OrderAwarePooling(nn.Module):
         stride: Frames from one window to the next.
         pyramid: The number of segments at each level.
         pad_ends: Repeat the first and last frame for half an interval, so that the ends get windows too.
+        dilations: For each filter, the frames from one tap to the next.
     """
 
     def __init__(
@@ -33,6 +35,7 @@ class OrderAwarePooling(nn.Module):
         pyramid: Sequence[int] = (1, 2),
         *,
         pad_ends: bool = False,
+        dilations: Sequence[int] | None = None,
     ) -> None:
         super().__init__()
         self.in_channels = checked_count("in_channels", in_channels)
@@ -41,6 +44,7 @@ class OrderAwarePooling(nn.Module):
         self.stride = checked_count("stride", stride)
         self.pyramid = checked_pyramid(pyramid)
         self.pad_ends = checked_switch("pad_ends", pad_ends)
+        self.dilations = checked_dilations(dilations, self.num_filters)
         responses = self.in_channels * self.num_filters
         self.out_features = responses * sum(self.pyramid)
         # Never called: TSM's optimiser constructor finds parameters only inside layers that it knows.
@@ -58,11 +62,17 @@ class OrderAwarePooling(nn.Module):
 
     def forward(self, x: Tensor, lengths: Tensor | Sequence[int] | None = None) -> Tensor:
         """Pool each video's first `lengths` frames, or all of them."""
+        return self._apply_operator(order_aware_pool, x, lengths)
+
+    def locate(self, x: Tensor, lengths: Tensor | Sequence[int] | None = None) -> tuple[Tensor, Tensor]:
+        """What `forward` returns, and the first frame of the window that gave each value."""
+        return self._apply_operator(locate_maxima, x, lengths)
+
+    def _apply_operator(self, operator: Callable[..., Any], x: Tensor, lengths: Any) -> Any:
         check_width(x, self.in_channels)
-        weight, bias = self.filters.weight, self.filters.bias
-        assert bias is not None
-        return order_aware_pool(
-            x, weight, bias, lengths, stride=self.stride, pyramid=self.pyramid, pad_ends=self.pad_ends
+        windows = dict(stride=self.stride, pyramid=self.pyramid, pad_ends=self.pad_ends)
+        return operator(
+            x, self.filters.weight, self.filters.bias, lengths, dilations=self.dilations, **windows
         )
 
     def extra_repr(self) -> str:

@@ -1,6 +1,7 @@
 """The kernels as `torch.library` operators, so that autograd and `torch.compile` can use them.
 
 `functional` has checked shapes and types, and made `weight` and `bias` single or double precision.
+An operator takes only tensors and numbers, so `Windows` travels as its four fields.
 """
 
 import functools
@@ -15,6 +16,7 @@ from torch import Tensor
 
 from ocp_mmaction.pooling import definition
 from ocp_mmaction.pooling.checks import check_lengths
+from ocp_mmaction.pooling.windows import Windows
 
 # By device type. Each is imported on first use, and fills the tensors that it is given.
 BACKENDS = {"cpu": "ocp_mmaction.pooling.cpu"}
@@ -27,20 +29,32 @@ def _backend(x: Tensor) -> ModuleType:
 
 
 def _empty_maxima(
-    x: Tensor, weight: Tensor, bias: Tensor, lengths: Tensor | None, stride: int, pyramid: Sequence[int]
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor,
+    lengths: Tensor | None,
+    stride: int,
+    pyramid: Sequence[int],
+    *_: Any,
 ) -> tuple[Tensor, Tensor]:
     shape = x.shape[0], sum(pyramid) * weight.shape[0]
     return weight.new_empty(shape), weight.new_empty(shape, dtype=torch.int32)
 
 
 def _pool(
-    x: Tensor, weight: Tensor, bias: Tensor, lengths: Tensor | None, stride: int, pyramid: Sequence[int]
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor,
+    lengths: Tensor | None,
+    stride: int,
+    pyramid: Sequence[int],
+    margin: int,
+    dilations: Sequence[int],
 ) -> tuple[Tensor, Tensor]:
     check_lengths(lengths, x.shape[1])  # here, where compiled code also has the values
     maxima = _empty_maxima(x, weight, bias, lengths, stride, pyramid)
-    _backend(x).forward(
-        x.contiguous(), weight.contiguous(), bias.contiguous(), lengths, stride, pyramid, *maxima
-    )
+    windows = Windows(stride, pyramid, margin, dilations)
+    _backend(x).forward(x.contiguous(), weight.contiguous(), bias.contiguous(), lengths, windows, *maxima)
     return maxima
 
 
@@ -53,13 +67,17 @@ def _filter_gradients(
     weight: Tensor,
     lengths: Tensor | None,
     stride: int,
+    pyramid: Sequence[int],
+    margin: int,
+    dilations: Sequence[int],
     values: Tensor,
     frames: Tensor,
     grad: Tensor,
 ) -> tuple[Tensor, Tensor]:
     gradients = _empty_filter_gradients(x, weight)
+    windows = Windows(stride, pyramid, margin, dilations)
     _backend(x).filter_gradients(
-        x.contiguous(), lengths, stride, values, frames, grad.contiguous(), *gradients
+        x.contiguous(), lengths, windows, values, frames, grad.contiguous(), *gradients
     )
     return gradients
 
@@ -73,13 +91,17 @@ def _input_gradient(
     weight: Tensor,
     lengths: Tensor | None,
     stride: int,
+    pyramid: Sequence[int],
+    margin: int,
+    dilations: Sequence[int],
     values: Tensor,
     frames: Tensor,
     grad: Tensor,
 ) -> Tensor:
     grad_x = _empty_input_gradient(x)
+    windows = Windows(stride, pyramid, margin, dilations)
     _backend(x).input_gradient(
-        weight.contiguous(), lengths, stride, values, frames, grad.contiguous(), grad_x
+        weight.contiguous(), lengths, windows, values, frames, grad.contiguous(), grad_x
     )
     return grad_x
 
@@ -100,23 +122,23 @@ input_gradient = _register("input_gradient", _input_gradient, _empty_input_gradi
 
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
-    *tensors, ctx.stride, ctx.pyramid = inputs
-    ctx.save_for_backward(*tensors, *output)
+    ctx.windows = Windows(*inputs[4:])
+    ctx.save_for_backward(*inputs[:4], *output)
     ctx.set_materialize_grads(False)
 
 
 def _backward(ctx: Any, grad: Tensor | None, _: None) -> tuple[Tensor | None, ...]:
     x, weight, bias, lengths, values, frames = ctx.saved_tensors
     if grad is None:
-        return (None,) * 6
+        return (None,) * 8
     if torch.is_grad_enabled():  # create_graph=True: only the definition can be differentiated twice
-        plain = functools.partial(definition.pool, lengths=lengths, stride=ctx.stride, pyramid=ctx.pyramid)
+        plain = functools.partial(definition.pool, lengths=lengths, windows=ctx.windows)
         pull_back = torch.func.vjp(plain, x, weight, bias, has_aux=True)[1]
-        return *pull_back(grad), None, None, None
-    arguments = x, weight, lengths, ctx.stride, values, frames, grad
+        return *pull_back(grad), *(None,) * 5
+    arguments = x, weight, lengths, *ctx.windows, values, frames, grad
     grad_x = input_gradient(*arguments) if ctx.needs_input_grad[0] else None
     grad_filters = filter_gradients(*arguments) if any(ctx.needs_input_grad[1:3]) else (None, None)
-    return grad_x, *grad_filters, None, None, None
+    return grad_x, *grad_filters, *(None,) * 5
 
 
 torch.library.register_autograd(pool, _backward, setup_context=_save)

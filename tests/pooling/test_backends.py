@@ -8,6 +8,7 @@ import pytest
 import torch
 
 from ocp_mmaction.pooling import OrderAwarePooling, definition, locate_maxima
+from ocp_mmaction.pooling.windows import Windows
 
 
 def rerun_kernel_tests(selection, **environment):
@@ -71,7 +72,7 @@ def test_a_wide_batch_equals_the_definition(device):
     lengths, grad = torch.randint(1, 51, (11,)), torch.randint(-3, 4, (11, 9900)).float()
     inputs = [each.requires_grad_() for each in (x, weight, bias)]
     found = [each.cpu() for each in locate_maxima(*(each.to(device) for each in inputs), lengths)]
-    expected = definition.pool(*inputs, lengths, 1, (1, 2))
+    expected = definition.pool(*inputs, lengths, Windows(1, (1, 2), 0, (1, 1, 1)))
     found, expected = ([*each, *torch.autograd.grad(each[0], inputs, grad)] for each in (found, expected))
     torch.testing.assert_close(found, expected, atol=0, rtol=0)
 

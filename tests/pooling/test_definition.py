@@ -5,6 +5,7 @@ import torch
 from torch.nn import functional as F
 
 from ocp_mmaction.pooling import definition, locate_maxima
+from ocp_mmaction.pooling.windows import Windows
 
 
 def paper(x, weight, bias, lengths, stride, pyramid, grad):
@@ -43,7 +44,12 @@ def public(x, weight, bias, lengths, stride, pyramid):
     return locate_maxima(x, weight, bias, lengths, stride=stride, pyramid=pyramid)
 
 
-both = pytest.mark.parametrize("pool", [definition.pool, public])
+def plain(x, weight, bias, lengths, stride, pyramid):
+    windows = Windows(stride, pyramid, 0, [1] * (len(weight) // x.shape[2]))
+    return definition.pool(x, weight, bias, lengths, windows)
+
+
+both = pytest.mark.parametrize("pool", [plain, public])
 
 
 @both
@@ -85,3 +91,13 @@ def test_segments_are_those_of_adaptive_max_pooling(pool, time):
     stock = torch.cat([F.adaptive_max_pool1d(responses, m) for m in (1, 3, 4)], 2)
     expected = stock.view(2, 5, 2, 8).permute(0, 3, 2, 1).flatten(1)
     torch.testing.assert_close(pool(x, weight, bias, None, 1, (1, 3, 4))[0], expected)
+
+
+@pytest.mark.parametrize("dilation", [1, 2, 6])
+def test_dilated_filters_are_those_of_a_convolution_that_repeats_the_ends(dilation):
+    torch.manual_seed(0)
+    x, weight, bias = torch.randn(2, 11, 3), torch.randn(3, 1, 5), torch.randn(3)
+    padded = F.pad(x.mT, (2 * dilation, 2 * dilation), mode="replicate")
+    maxima, centres = F.conv1d(padded, weight, bias, dilation=dilation, groups=3).max(dim=2)
+    found = locate_maxima(x, weight, bias, pyramid=(1,), pad_ends=True, dilations=[dilation])
+    torch.testing.assert_close(found, (maxima.relu(), centres - 2 * dilation))

@@ -31,11 +31,14 @@ def test_forward_mode_and_torch_func_agree_with_autograd():
 def test_the_operators_pass_opcheck(device):
     x, weight, bias = random_inputs(device, torch.float32)
     lengths = torch.tensor([9, 2, 6], device=device)
-    torch.library.opcheck(ops.pool, (x, weight, bias, lengths, 1, [1, 2]))
+    windows = 1, [1, 2], 1, [1, 2]
+    torch.library.opcheck(ops.pool, (x, weight, bias, lengths, *windows))
     with torch.no_grad():
-        values, frames = ops.pool(x, weight, bias, lengths, 1, [1, 2])
+        values, frames = ops.pool(x, weight, bias, lengths, *windows)
     for op in (ops.filter_gradients, ops.input_gradient):
-        torch.library.opcheck(op, (x.detach(), weight.detach(), lengths, 1, values, frames, values + 1))
+        torch.library.opcheck(
+            op, (x.detach(), weight.detach(), lengths, *windows, values, frames, values + 1)
+        )
 
 
 def test_a_compiled_layer_is_one_graph_that_runs_the_kernel_and_checks_lengths(device):
@@ -54,7 +57,9 @@ def test_a_compiled_layer_is_one_graph_that_runs_the_kernel_and_checks_lengths(d
 
 def export_arguments(stride, pad_ends=False):
     torch.manual_seed(0)
-    layer = OrderAwarePooling(5, interval=4, stride=stride, pyramid=(1, 3), pad_ends=pad_ends).eval()
+    layer = OrderAwarePooling(
+        5, interval=4, stride=stride, pyramid=(1, 3), pad_ends=pad_ends, dilations=(1, 3, 1)
+    ).eval()
     batch, time = torch.export.Dim("batch"), torch.export.Dim("time")
     example = torch.randn(2, 12, 5), torch.tensor([12, 7])
     return layer, example, ({0: batch, 1: time}, {0: batch})
