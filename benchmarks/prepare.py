@@ -23,9 +23,9 @@ from threadpoolctl import threadpool_limits
 
 from ocp_mmaction.engine.data_block import DataBlock
 from ocp_mmaction.features.appearance import AppearanceModel, FrameBatcher
+from ocp_mmaction.features.digests import digest_file
 from ocp_mmaction.features.motion import MotionEncoder, MotionStream, pack_trajectories
 from ocp_mmaction.features.selection import choose_fit_videos
-from ocp_mmaction.features.store import digest_file
 from ocp_mmaction.trajectories import Trajectories, track
 from ocp_mmaction.video import find_videos, read_frames
 from ocp_mmaction.workflows.configs import CONFIGS, load_config

@@ -1,18 +1,30 @@
 """Order-aware convolutional pooling for action recognition: an mmaction2 plugin.
 
-Importing the package registers its datasets, transforms, models, hook and runner.
+Importing the package registers its datasets, transforms, models, hooks and runner with mmaction2, as soon as
+that or mmengine's runner is imported too. A script that wants only the tracker or the layer loads neither.
 """
 
-import sys
 from importlib import import_module
-from pathlib import Path
+from types import ModuleType
 
-from ocp_mmaction.errors import explain_import_error
+import wrapt
 
-# Registering takes seconds and over half a gigabyte. The `ocp` command does it only where it needs to.
-if Path(sys.argv[0] if sys.argv else "").name not in ("ocp", "ocp.exe"):
+from ocp_mmaction.errors import CannotStartError
+
+_started = False
+
+
+def _register(_: ModuleType) -> None:
+    global _started
+    if _started:  # registering imports both hosts
+        return
+    _started = True
     try:
-        import_module("ocp_mmaction.engine")
+        import_module("ocp_mmaction.compat").import_mmaction_models()
+        import_module("ocp_mmaction.plugin")
     except ImportError as error:
-        # mmengine would replace an ImportError with advice about PYTHONPATH, hiding the cause.
-        raise RuntimeError(explain_import_error(error)) from error
+        raise CannotStartError(error) from error
+
+
+for _host in ("mmaction", "mmengine.runner"):
+    wrapt.register_post_import_hook(_register, _host)

@@ -14,14 +14,16 @@ class TooFewTrajectoriesError(InputError):
     """The videos are too short or too still to fit a motion encoder on."""
 
 
-def explain_import_error(error: ImportError) -> str:
-    """Why the package cannot start, and the remedy."""
-    remedy = "See docs/install.md."
-    if any(library in str(error) for library in ("libGL", "libglib", "libgthread", "libxcb", "cv2")):
-        remedy = "Run: pip install --force-reinstall --no-deps opencv-contrib-python-headless"
-    elif error.name == "mmaction":
-        remedy = "Run: pip install --no-deps mmaction2==1.2.0"
-    return f"ocp_mmaction cannot start: {error}. {remedy}"
+class CannotStartError(RuntimeError):
+    """A library does not import. mmengine would answer an `ImportError` with "set PYTHONPATH"."""
+
+    def __init__(self, cause: ImportError) -> None:
+        remedy = "See docs/install.md."
+        if any(library in str(cause) for library in ("libGL", "libglib", "libgthread", "libxcb", "cv2")):
+            remedy = "Run: pip install --force-reinstall --no-deps opencv-contrib-python-headless"
+        elif cause.name == "mmaction":
+            remedy = "Run: pip install --no-deps mmaction2==1.2.0"
+        super().__init__(f"ocp_mmaction cannot start: {cause}. {remedy}")
 
 
 def checked_count(name: str, value: int, least: int = 1) -> int:

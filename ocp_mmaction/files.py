@@ -1,10 +1,13 @@
-"""Writing a file so that nobody ever sees half of it."""
+"""Writing a file so that nobody ever sees half of it, and keeping a folder to one job."""
 
+import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
+
+from ocp_mmaction.errors import InputError
 
 _ABANDONED_AFTER = 3600  # seconds without a write
 
@@ -30,3 +33,33 @@ def remove_abandoned(folder: Path) -> None:
         with suppress(OSError):  # another job was first, or the file is another user's
             if time.time() - partial.stat().st_mtime > _ABANDONED_AFTER:
                 partial.unlink()
+
+
+@contextmanager
+def claimed(folder: Path, option: str) -> Iterator[None]:
+    """Keep other jobs out of a folder of results, and clear what killed ones left in it.
+
+    The operating system drops the claim with the process, so no kill leaves a stale one. `option` is how a
+    user chooses another folder.
+    """
+    from filelock import FileLock, Timeout  # which loads asyncio
+
+    is_new, path = not folder.exists(), folder / ".in-use"
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(path).acquire(timeout=0)
+    except Timeout:
+        raise InputError(
+            f"Another job is writing to {folder}. Wait for it, or choose another {option}."
+        ) from None
+    with lock:
+        try:
+            for abandoned in folder.glob(".partial-*"):
+                if abandoned.is_dir():
+                    shutil.rmtree(abandoned, ignore_errors=True)
+            remove_abandoned(folder)
+            yield
+        finally:
+            path.unlink(missing_ok=True)
+            if is_new and not any(folder.iterdir()):
+                folder.rmdir()

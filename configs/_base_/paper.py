@@ -14,16 +14,21 @@ data = dict(
 model = dict(
     type="FeatureRecognizer",
     cls_head=dict(
-        type="OrderAwareConvHead", num_filters=4, interval=8, stride=1, pyramid=(1, 2), pad_ends=True
+        type="OrderAwareConvHead",
+        num_filters=4,
+        interval=8,
+        stride=1,
+        pyramid=(1, 2),
+        pad_ends=True,
+        filter_rate=1.0,  # beside a fitted classifier, the filters need not be slowed
     ),
 )
 
 train_cfg = dict(type="EpochBasedTrainLoop", max_epochs=10)
 optim_wrapper = dict(
     optimizer=dict(type="SGD", lr=0.01, momentum=0.9, weight_decay=5e-4, fused=True),
-    # The head slows its filters a hundredfold, which a fitted classifier does not need. The scales are fixed
-    # before training, so shrinking the filters would only shift the classifier's input.
-    paramwise_cfg=dict(custom_keys={"filters": dict(lr_mult=100.0, decay_mult=0.0)}),
+    # The normalisation is fixed by then, so shrinking the filters would only shift the classifier's input.
+    paramwise_cfg=dict(custom_keys={"filters": dict(decay_mult=0.0)}),
 )
 param_scheduler = dict(type="CosineAnnealingLR")
 auto_scale_lr = dict(enable=False, base_batch_size=32)

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from ocp_mmaction.cli.options import Weights
+from ocp_mmaction.cli.report import print_metrics
 from ocp_mmaction.cli.startup import starting_up
-from ocp_mmaction.cli.train import print_metrics
 
 
 def demo(

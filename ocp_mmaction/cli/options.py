@@ -17,6 +17,35 @@ Weights = Annotated[
 SkipBad = Annotated[
     bool, typer.Option("--skip-bad", help="Leave out clips that cannot be read, instead of stopping.")
 ]
+Boxes = Annotated[
+    Path | None,
+    typer.Option(help="For a model trained with boxes around people: a file, or a folder of NAME.bb files."),
+]
+Store = Annotated[Path | None, typer.Option(help="Where features are kept for later runs.")]
+
+
+def _reading(text: str, **more: Any) -> Any:
+    return typer.Option(help=text, rich_help_panel="If the input is misread", **more)
+
+
+Root = Annotated[Path | None, _reading("The folder that a list's paths start from.")]
+LabelColumn = Annotated[str | None, _reading("The header or number of the labels' column, or 'folder'.")]
+GroupColumn = Annotated[str | None, _reading("The header or number of the sources' column, or 'none'.")]
+GroupPattern = Annotated[
+    str | None, _reading("A regular expression for the part of a name that clips of one source share.")
+]
+TimeAxis = Annotated[
+    int | None, _reading("1 for feature files of (channels, time), 0 for (time, channels).", min=0, max=1)
+]
+
+
+def given(**flags: Any) -> dict[str, Any]:
+    """The flags that were given, as settings of a `data` block."""
+    return {
+        key: str(value) if isinstance(value, Path) else value
+        for key, value in flags.items()
+        if value is not None
+    }
 
 
 def apply_flags(data: dict[str, Any], weights: Path | None, skip_bad: bool) -> None:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ocp_mmaction.cli.options import Weights
+from ocp_mmaction.cli.options import Boxes, Weights
 from ocp_mmaction.cli.startup import starting_up
 from ocp_mmaction.errors import InputError
 
@@ -39,6 +39,7 @@ def predict(
         ),
     ] = None,
     weights: Weights = None,
+    boxes: Boxes = None,
 ) -> None:
     """Classify clips from a checkpoint alone."""
     results, failures, count = sys.stdout, 0, 0
@@ -48,7 +49,7 @@ def predict(
             from ocp_mmaction.workflows import predicting
 
         for answer in predicting.predict(
-            checkpoint, inputs, predicting.Question(explain, window, threshold), weights
+            checkpoint, inputs, predicting.Question(explain, window, threshold), weights, boxes
         ):
             count += 1
             if isinstance(answer, InputError):
@@ -73,6 +74,8 @@ def _record(prediction: "Prediction") -> dict[str, Any]:
     record: dict[str, Any] = dict(
         path=str(prediction.path), label=prediction.ranking[0], scores=prediction.scores
     )
+    if prediction.multi_label:
+        record["labels"] = prediction.labels
     if prediction.timeline:
         record["unit"] = prediction.unit
         record["timeline"] = [
@@ -103,7 +106,9 @@ def _lines(record: dict[str, Any]) -> str:
             for each in record["timeline"]
         ]  # fmt: skip
     else:
-        lines = [_row(names, label, f"{record['scores'][label]:.1%}", record["path"])]
+        labels = record.get("labels", [label])
+        lines = [_row(names, each, f"{record['scores'][each]:.1%}", record["path"]) for each in labels]
+        lines = lines or [_row(names, "-", "", record["path"])]
     if "explanation" in record:
         lines.append(_row(names, "", "", f"  drawn in {record['explanation']}"))
     return "\n".join(lines)

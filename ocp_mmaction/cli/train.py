@@ -1,17 +1,19 @@
 """`ocp train`."""
 
-from enum import StrEnum
+from enum import Enum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
+from ocp_mmaction.cli import options
 from ocp_mmaction.cli.options import MoreOverrides, Overrides, SkipBad, Weights, apply_flags
+from ocp_mmaction.cli.report import print_metrics
 from ocp_mmaction.cli.startup import starting_up
 from ocp_mmaction.errors import InputError
 
 
-class Recipe(StrEnum):
+class Recipe(str, Enum):
     fast = "fast"
     paper = "paper"
     best = "best"
@@ -24,12 +26,23 @@ def train(
     test: Annotated[
         Path | None, typer.Option(help="Test clips, as a folder or list.", show_default="a held-out fifth")
     ] = None,
+    val: Annotated[
+        Path | None,
+        typer.Option(help="Validation clips, which choose settings.", show_default="held-out sources"),
+    ] = None,
     recipe: Annotated[Recipe, typer.Option(help="Which features and model.")] = Recipe.fast,
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Seed of the split and of training.")] = 0,
-    group_pattern: Annotated[
-        str | None,
-        typer.Option(help="A regular expression for the part of a name that clips of one source share."),
+    folds: Annotated[
+        int | None, typer.Option(min=2, help="Test every clip once, in this many folds, then fit on all.")
     ] = None,
+    fit_all: Annotated[
+        bool, typer.Option("--fit-all", help="After testing, fit the saved model on all clips.")
+    ] = False,
+    root: options.Root = None,
+    label_column: options.LabelColumn = None,
+    group_column: options.GroupColumn = None,
+    group_pattern: options.GroupPattern = None,
+    time_axis: options.TimeAxis = None,
     mirror: Annotated[
         bool,
         typer.Option(
@@ -52,33 +65,17 @@ def train(
         from ocp_mmaction.workflows.training import OUTPUTS, train_model
 
     overrides = [*(overrides or []), *(more or [])]
-    config = load_config(CONFIGS / "_base_" / f"{recipe}.py", overrides)
+    config = load_config(CONFIGS / "_base_" / f"{recipe.value}.py", overrides)
     if not any(override.startswith("data.store=") for override in overrides):
         config.data.pop("store", None)
-    flags = dict(train=clips, test=test, store=store, group_pattern=group_pattern)
-    config.data.update({key: str(value) for key, value in flags.items() if value is not None})
+    config.data.update(
+        options.given(train=clips, val=val, test=test, store=store, root=root, time_axis=time_axis)
+    )
+    config.data.update(
+        options.given(label_column=label_column, group_column=group_column, group_pattern=group_pattern)
+    )
     if mirror and config.data.motion:
         config.data.motion.mirror = True
     apply_flags(config.data, weights, skip_bad)
-    print_metrics(train_model(config, out, seed=seed, overwrite=overwrite))
-    typer.echo(f"\nIn {out}: {', '.join(OUTPUTS)}")
-
-
-def print_metrics(metrics: dict[str, Any]) -> None:
-    """Print both poolings' accuracy. Within a column, they differ in nothing else."""
-    columns = {"top-1": "top1", "mean by class": "mean_class_accuracy"}
-    if metrics["fused"]:
-        columns = {"head alone": "head_top1", "with fusion": "top1"}
-    count = metrics["test_clips"]
-    typer.echo(f"\nAccuracy on {count} test clips (one clip is {1 / count:.1%})")
-    typer.echo(" " * 22 + "".join(f"{title:>15}" for title in columns))
-    for name, row in {"order-aware pooling": metrics, "average pooling": metrics["average_pooling"]}.items():
-        typer.echo(f"  {name:<20}" + "".join(f"{row[key]:>15.1%}" for key in columns.values()))
-    if metrics["fused"]:
-        typer.echo(
-            "The head alone compares the poolings. Fusion adds one SVM on whole-video motion to both.\n"
-            f"The saved model is order-aware with fusion: top-1 {metrics['top1']:.1%}, "
-            f"mean by class {metrics['mean_class_accuracy']:.1%}."
-        )
-    if metrics["skipped"]:
-        typer.echo(f"Clips left out as unreadable: {metrics['skipped']}. metrics.json names them.")
+    print_metrics(train_model(config, out, seed=seed, folds=folds, fit_all=fit_all, overwrite=overwrite))
+    typer.echo(f"\nIn {out}: {', '.join(name for name in OUTPUTS if (out / name).exists())}")

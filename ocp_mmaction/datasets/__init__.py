@@ -1,6 +1,7 @@
 """Annotation readers, and the registered dataset and transforms."""
 
-import ocp_mmaction.compat  # noqa: F401
+import mmaction  # noqa: F401 - registers the plugin, before any module of this folder is half imported
+
 from ocp_mmaction.datasets.dataset import FeatureSequenceDataset
 from ocp_mmaction.datasets.extracting import EncodeFisherVectors, ExtractAppearance, ExtractTrajectories
 from ocp_mmaction.datasets.loading import LoadFeatureSequence, PackFeatureInputs, ShuffleFrames

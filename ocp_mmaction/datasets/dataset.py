@@ -1,7 +1,7 @@
 """The dataset of feature sequences. It only reads."""
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 from mmaction.registry import DATASETS
@@ -16,9 +16,12 @@ from ocp_mmaction.errors import InputError
 _LOAD_AND_PACK = (LoadFeatureSequence(), PackFeatureInputs())
 
 
-def clip_record(clip: Clip, **more: Any) -> dict[str, Any]:
-    """What a pipeline starts from."""
-    return dict(filename=str(clip.path), label=clip.label, group=clip.group, **more)
+def clip_record(clip: Clip, labelled: LabelledSet, **more: Any) -> dict[str, Any]:
+    """What a pipeline starts from. In a multi-label set, `label` lists its classes, of `num_classes`."""
+    record = dict(filename=str(clip.path), label=clip.label, group=clip.group, **more)
+    if labelled.multi_label:
+        record.update(label=list(clip.labels), num_classes=len(labelled.classes))
+    return record
 
 
 @DATASETS.register_module()
@@ -33,6 +36,7 @@ class FeatureSequenceDataset(BaseDataset):
         data_prefix: The folder that the list's paths start from, as a path or under any one key.
             By default, the list's own folder.
         num_classes: The number of classes, which settles how the list numbers them.
+        time_axis: 1 for feature files of (channels, time), or 0 to confirm (time, channels).
         records: Ready records, in place of `ann_file`. `FeatureRunner` passes the store's entries this way.
         **kwargs: `BaseDataset`'s other arguments. `metainfo=dict(classes=...)` names the classes.
     """
@@ -44,9 +48,10 @@ class FeatureSequenceDataset(BaseDataset):
         data_prefix: str | dict[str, str] | None = None,
         num_classes: int | None = None,
         records: Sequence[dict[str, Any]] | None = None,
+        time_axis: int | None = None,
         **kwargs: Any,
     ) -> None:
-        self.num_classes, self._records = num_classes, records
+        self.num_classes, self._records, self.time_axis = num_classes, records, time_axis
         prefix = data_prefix if isinstance(data_prefix, dict) else {"features": str(data_prefix or "")}
         super().__init__(str(ann_file), pipeline=list(pipeline), data_prefix=prefix, **kwargs)
 
@@ -58,20 +63,23 @@ class FeatureSequenceDataset(BaseDataset):
             raise InputError("FeatureSequenceDataset needs an ann_file, or a `data` block and FeatureRunner.")
         root = next(filter(None, self.data_prefix.values()), None)
         classes = self._metainfo.get("classes")
-        found = read_set(Path(self.ann_file), root=root, classes=classes, num_classes=self.num_classes)
+        read = partial(read_set, self.ann_file, side="test" if self.test_mode else "train", root=root)
+        found = read(classes=classes, num_classes=self.num_classes)
         self._metainfo["classes"] = found.classes
         files = [clip.path for clip in found.clips if is_feature_file(clip.path)]
-        channels = common_width(files) if files else None
+        channels = common_width(files, self.time_axis) if files else None
         for path in files:
-            read_features(path, channels)
+            read_features(path, channels, self.time_axis)
         # A set that lacks a class can come out shifted. Unless that is ruled out, the model checks the count.
-        settled = classes or self.num_classes or self._allows_more_classes(found, root)
+        settled = classes or self.num_classes or _allows_more_classes(found, read)
         among = None if settled else len(found.classes)
-        return [clip_record(clip, channels=channels, numbered_among=among) for clip in found.clips]
+        known = dict(channels=channels, time_axis=self.time_axis, numbered_among=among)
+        return [clip_record(clip, found, **known) for clip in found.clips]
 
-    def _allows_more_classes(self, found: LabelledSet, root: str | None) -> bool:
-        """Whether the labels would be the same among more classes, as when a list counts from 0."""
-        try:
-            return read_set(self.ann_file, root=root, num_classes=len(found.classes) + 1).clips == found.clips
-        except InputError:
-            return False
+
+def _allows_more_classes(found: LabelledSet, read: Callable[..., LabelledSet]) -> bool:
+    """Whether the labels would be the same among more classes, as when a list counts from 0."""
+    try:
+        return read(num_classes=len(found.classes) + 1).clips == found.clips
+    except InputError:
+        return False

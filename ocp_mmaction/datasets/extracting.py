@@ -7,27 +7,25 @@ from typing import Any
 from mmaction.registry import TRANSFORMS
 from mmcv.transforms import BaseTransform
 
-from ocp_mmaction.compat import read_checkpoint
+from ocp_mmaction.checkpoints.description import Description
+from ocp_mmaction.checkpoints.files import read_checkpoint
 from ocp_mmaction.datasets.loading import source_of
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.features import FeatureSettings, VideoEncoder
 from ocp_mmaction.features.appearance import AppearanceModel
 from ocp_mmaction.features.extraction import ExtractionJob, extract
 from ocp_mmaction.features.motion import MotionStream
-from ocp_mmaction.features.nesting import under_prefix
 from ocp_mmaction.trajectories.boxes import find_box_file
-
-CHECKPOINT_ENCODER = "description.encoder"  # where `FeatureRecognizer` keeps it
 
 
 def load_encoder(path: str | Path) -> VideoEncoder:
     """The encoder in a checkpoint or an encoder file."""
     if Path(path).suffix.lower() == ".npz":
         return VideoEncoder.load(Path(path))
-    tensors = under_prefix(CHECKPOINT_ENCODER, read_checkpoint(path).get("state_dict", {}))
-    if not tensors:
+    description = Description.from_state(read_checkpoint(path).get("state_dict", {}))
+    if not (description and description.encoder):
         raise InputError(f"{path} holds no encoder. Give a checkpoint that was trained from videos.")
-    return VideoEncoder.from_arrays({name: tensor.numpy() for name, tensor in tensors.items()})
+    return description.encoder
 
 
 class _VideoTransform(BaseTransform):
@@ -67,15 +65,18 @@ class ExtractAppearance(_VideoTransform):
 
 @TRANSFORMS.register_module()
 class ExtractTrajectories(_VideoTransform):
-    """Track the video. Required keys: `filename`. Added keys: `trajectories`, `total_frames`."""
+    """Track the video. Required keys: `filename`, and any `boxes`. Added: `trajectories`, `total_frames`."""
 
     stream = "motion"
 
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
         """Add the trajectories, as records of `info` and `desc` columns."""
-        assert self.settings.motion
-        path = Path(source_of(results))
-        job = ExtractionJob(path, trajectories=True, boxes=find_box_file(path, self.settings.motion.boxes))
+        path, boxes = Path(source_of(results)), results.get("boxes")
+        if self.encoder:
+            box_file = self.encoder.box_files([path], boxes)[path]
+        else:
+            box_file = find_box_file(path, boxes or self.settings.boxes)
+        job = ExtractionJob(path, trajectories=True, boxes=box_file)
         [done] = extract([job], self.settings)
         if done.error:
             raise done.error

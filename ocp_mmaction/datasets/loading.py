@@ -7,6 +7,7 @@ import zlib
 from typing import Any
 
 import numpy as np
+import torch
 from mmaction.registry import TRANSFORMS
 from mmaction.structures import ActionDataSample
 from mmcv.transforms import BaseTransform
@@ -23,8 +24,14 @@ def source_of(results: dict[str, Any]) -> str:
 class LoadFeatureSequence(BaseTransform):
     """Read a clip's entries in the store, or its feature file. A raw video is left for the recognizer.
 
-    Required keys: `filename`; `entries` and `channels` if known. Added keys: `streams`.
+    Required keys: `filename`; `entries`, `channels` and `time_axis` if known. Added keys: `streams`.
+
+    Args:
+        time_axis: 1 for feature files of (channels, time), where no dataset says so.
     """
+
+    def __init__(self, time_axis: int | None = None) -> None:
+        self.time_axis = time_axis
 
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
         """Add the streams, memory-mapped where they can be."""
@@ -32,7 +39,9 @@ class LoadFeatureSequence(BaseTransform):
         if "entries" in results:
             streams |= {name: np.load(path, mmap_mode="r") for name, path in results["entries"].items()}
         elif is_feature_file(source_of(results)):
-            streams["features"] = read_features(source_of(results), results.get("channels"))
+            streams["features"] = read_features(
+                source_of(results), results.get("channels"), results.get("time_axis", self.time_axis)
+            )
         return results
 
 
@@ -58,14 +67,19 @@ class ShuffleFrames(BaseTransform):
 class PackFeatureInputs(BaseTransform):
     """Pack the streams and the label for `FeatureRecognizer`.
 
-    Required keys: `filename`; `streams` and `label` if known.
+    Required keys: `filename`; `streams`, `label` and `boxes` if known.
     """
 
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
         """Return `inputs` and `data_samples`."""
         sample = ActionDataSample(metainfo=dict(filename=source_of(results)))
-        if results.get("numbered_among"):
-            sample.set_metainfo(dict(numbered_among=results["numbered_among"]))
-        if "label" in results:
+        sample.set_metainfo(
+            {name: results[name] for name in ("numbered_among", "boxes") if results.get(name)}
+        )
+        if isinstance(results.get("label"), list):
+            targets = torch.zeros(results["num_classes"])
+            targets[results["label"]] = 1
+            sample.set_gt_label(targets).set_metainfo(dict(multi_label=True))
+        elif "label" in results:
             sample.set_gt_label(results["label"])
         return dict(inputs=dict(results.get("streams", {})), data_samples=sample)

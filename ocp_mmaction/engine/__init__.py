@@ -1,6 +1,8 @@
-"""The runner that prepares features, and the hook that fits the classifier's start."""
+"""From a config's `data` block to a trained model: a survey, records, the runner and its hooks."""
 
+import mmaction  # noqa: F401 - registers the plugin, before any module of this folder is half imported
+
+from ocp_mmaction.engine.hooks import FitStartHook
 from ocp_mmaction.engine.runner import FeatureRunner
-from ocp_mmaction.engine.start_hook import FitStartHook
 
 __all__ = ["FeatureRunner", "FitStartHook"]

@@ -1,13 +1,12 @@
 """A config's `data` block: where the clips are, which split to use, and how features are made."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from ocp_mmaction.datasets.annotations import LabelledSet, read_set, read_sides, read_split
-from ocp_mmaction.datasets.splits import split_fold
-from ocp_mmaction.errors import InputError, checked_count
+from ocp_mmaction.datasets.annotations import LabelledSet, Sides, read_set, read_sides, read_split
+from ocp_mmaction.errors import InputError, checked_count, checked_switch
 from ocp_mmaction.features import FeatureSettings
 from ocp_mmaction.features.settings import build_settings
 
@@ -20,11 +19,15 @@ class DataBlock:
         layout: "ucf101" or "hmdb51" for official splits in `root`, or None for `train` and `test`.
         root: The folder of `videos` and `annotations`; without a layout, where the lists' paths start.
         split: Which official split.
-        train: Your own training clips: a list, or a folder with one folder a class.
+        train: Your own training clips: a list, or a folder with one folder a class. It may hold all sides.
+        val: Your own validation clips, which make the choices that held-out training sources otherwise make.
         test: Your own test clips.
         fold: For cross-validation, which fold of the training clips stands in for the test set, from 1.
         folds: The number of folds.
         group_pattern: A regular expression that picks the source video out of a clip's name.
+        label_column: Which column of a list holds the labels, if its header does not show that.
+        group_column: Likewise for the sources.
+        time_axis: 1 for feature files of (channels, time), or 0 to confirm (time, channels).
         store: The feature store's folder. Any number of sets and jobs can share one.
         skip_bad: Leave out clips that cannot be read, instead of stopping. The metrics count them.
     """
@@ -33,16 +36,20 @@ class DataBlock:
     root: str | None = None
     split: int = 1
     train: str | None = None
+    val: str | None = None
     test: str | None = None
     fold: int | None = None
     folds: int = 5
     group_pattern: str | None = None
+    label_column: str | int | None = None
+    group_column: str | int | None = None
+    time_axis: int | None = None
     store: str = "work_dirs/features"
     skip_bad: bool = False
     features: FeatureSettings = field(default_factory=FeatureSettings)
 
     def __post_init__(self) -> None:
-        if self.layout is not None and (self.root is None or self.train or self.test):
+        if self.layout is not None and (self.root is None or self.train or self.val or self.test):
             raise InputError(
                 "data.layout takes its lists from data.root. For your own, set data.layout=None."
             )
@@ -50,6 +57,7 @@ class DataBlock:
             raise InputError(
                 "data.split needs data.layout. For your own splits, set data.train and data.test."
             )
+        checked_switch("data.skip_bad", self.skip_bad)
         checked_count("data.folds", self.folds, least=2)
         if self.fold not in (None, *range(1, self.folds + 1)):
             raise InputError(f"data.fold is {self.fold!r}. Choose from 1 to {self.folds}, or None.")
@@ -72,39 +80,32 @@ class DataBlock:
             cls, {name: values[name] for name in own & set(values)} | {"features": features}, "data"
         )
 
-    def read_sets(self) -> tuple[LabelledSet, LabelledSet | None]:
-        """The training set, and the test set if there is one."""
-        train, test = self._read_listed()
-        return (train, test) if self.fold is None else split_fold(train, self.fold, self.folds)
+    @classmethod
+    def of_config(cls, config: Mapping[str, Any]) -> Self:
+        """A config's block. Motion that neither the head nor a fusion reads is not tracked."""
+        block = cls.from_dict(config["data"])
+        if "motion" in block.features.frame_streams or config.get("model", {}).get("fusion"):
+            return block
+        return replace(block, features=replace(block.features, motion=None))
 
-    def _read_listed(self) -> tuple[LabelledSet, LabelledSet | None]:
+    def read_sides(self) -> Sides:
+        """The clips as they are listed. `fold` is left for later, when their sources are known."""
         if self.layout is not None:
             root = Path(str(self.root))
-            return read_split(self.layout, root / "videos", root / "annotations", self.split)
+            train, test = read_split(self.layout, root / "videos", root / "annotations", self.split)
+            return Sides(train, None, test)
         if self.train is None:
             raise InputError(
                 "The config names no training clips. Set data.train, or data.layout and data.root."
             )
-        sides = read_sides(self.train, self.test, root=self.root, group_pattern=self.group_pattern)
-        return sides.train, sides.test
+        return read_sides(self.train, self.test, self.val, **self._reading)
 
-    def read_test_set(self, classes: Sequence[str]) -> LabelledSet:
-        """The test set of a model with these classes. Your own training clips need not be there."""
-        if self.layout is not None or self.fold is not None:
-            test = self.read_sets()[1]
-        else:
-            test = read_set(self.test, side="test", root=self.root, classes=classes) if self.test else None
-        if test is None:
-            raise InputError("The config names no test clips. Set data.test.")
-        require_same_classes(test, classes)
-        return test
+    def read_test_set(self, classes: Sequence[str], multi_label: bool) -> LabelledSet:
+        """Your own test list, for a model with these classes. The training clips need not be there."""
+        assert self.test
+        return read_set(self.test, side="test", classes=classes, multi_label=multi_label, **self._reading)
 
-
-def require_same_classes(labelled: LabelledSet, classes: Sequence[str]) -> None:
-    """Refuse a set whose labels mean something else than a trained model's."""
-    if labelled.classes != tuple(classes):
-        raise InputError(
-            f"The checkpoint has {len(classes)} classes ({', '.join(classes[:3])}, ...), but the data has "
-            f"{len(labelled.classes)} ({', '.join(labelled.classes[:3])}, ...). "
-            "Use the config that it was trained with."
-        )
+    @property
+    def _reading(self) -> dict[str, Any]:
+        names = ("root", "group_pattern", "label_column", "group_column")
+        return {name: getattr(self, name) for name in names}

@@ -13,9 +13,9 @@ from torch import nn
 from torch.nn import functional as F
 
 from ocp_mmaction.errors import InputError
+from ocp_mmaction.features.digests import digest_arrays
 from ocp_mmaction.features.network import load_network
 from ocp_mmaction.features.settings import AppearanceSettings
-from ocp_mmaction.features.store import digest_arrays
 from ocp_mmaction.parallel.devices import choose_device
 from ocp_mmaction.parallel.ranks import from_all_ranks
 

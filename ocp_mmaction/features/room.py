@@ -18,11 +18,11 @@ def estimate_bytes(
     steps = -(-frames // settings.step)
     values = steps * appearance_width
     if motion := settings.motion:
-        values += encoders * (
-            steps * motion.channels * bool(motion.reduction) + motion.gaussians * motion.tracks.width
-        )
-        area = ((settings.video.short_side or 240) / 240) ** 2
-        values += trajectories * round(frames * _TRAJECTORIES_A_FRAME * area) * motion.tracks.width
+        frame_values = steps * motion.channels if motion.reduction else 0
+        values += encoders * (frame_values + motion.gaussians * motion.tracks.width)
+        if trajectories:
+            area = ((settings.video.short_side or 240) / 240) ** 2
+            values += round(frames * _TRAJECTORIES_A_FRAME * area) * motion.tracks.width
     return 2 * values
 
 

@@ -1,12 +1,11 @@
 """Which training videos the motion encoder is fitted on."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from itertools import chain, zip_longest
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol, TypeVar
 
-from ocp_mmaction.features.store import digest_values
+from ocp_mmaction.features.digests import digest_values
 
 # The supervised reduction sees labels, so its videos look more separable than new ones will. One source
 # in this many stays out of the fit, and scales and calibration are judged on those.
@@ -25,6 +24,13 @@ class LabelledVideo(Protocol):
 
 
 Video = TypeVar("Video", bound=LabelledVideo)
+Member = TypeVar("Member")
+
+
+def in_turn(groups: Iterable[Sequence[Member]]) -> list[Member]:
+    """The first of each group, then the second of each, and so on. Any start of it is a balanced pick."""
+    places = [(turn, member) for group in groups for turn, member in enumerate(group)]
+    return [member for _, member in sorted(places, key=lambda place: place[0])]
 
 
 def choose_fit_videos(
@@ -43,6 +49,5 @@ def choose_fit_videos(
         sources = list(classes[label].values())
         # Not in the order above, where a source with many clips tends to come early.
         sources.sort(key=lambda clips: digest_values(seed, "source", digests[clips[0].path]))
-        in_turn = chain.from_iterable(zip_longest(*sources[len(sources) // HOLD_OUT_ONE_IN :]))
-        chosen += [video for video in in_turn if video is not None][: max(1, most // len(classes))]
+        chosen += in_turn(sources[len(sources) // HOLD_OUT_ONE_IN :])[: max(1, most // len(classes))]
     return chosen

@@ -120,11 +120,15 @@ class FeatureSettings:
             raise InputError("Both appearance and motion are None. Keep at least one.")
 
     @property
+    def boxes(self) -> str | None:
+        """The folder of boxes around people, if tracking uses any."""
+        return self.motion.boxes if self.motion else None
+
+    @property
     def frame_streams(self) -> list[str]:
         """The streams that have features for each step."""
-        return ["appearance"] * bool(self.appearance) + ["motion"] * bool(
-            self.motion and self.motion.reduction
-        )
+        present = dict(appearance=self.appearance, motion=self.motion and self.motion.reduction)
+        return [name for name in present if present[name]]
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any], where: str = "data") -> Self:

@@ -5,79 +5,138 @@
 Each file is an ordinary `.npy` followed by its CRC-32, which NumPy ignores.
 """
 
-import hashlib
 import io
-import json
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 
 from ocp_mmaction.errors import InputError
+from ocp_mmaction.features.appearance import AppearanceModel
+from ocp_mmaction.features.digests import BLOCK, digest_values
+from ocp_mmaction.features.encoder import VideoEncoder
+from ocp_mmaction.features.inventory import Item
+from ocp_mmaction.features.motion import MotionEncoder
+from ocp_mmaction.features.settings import FeatureSettings
 from ocp_mmaction.files import atomic_path, remove_abandoned
-from ocp_mmaction.video import visible_entries
 
 FORMAT_VERSION = 1
-_DIGEST_LENGTH = 32  # hexadecimal digits
-_BLOCK = 2**20  # bytes read at a time
 
 
-def _digest(parts: Iterable[bytes | np.ndarray]) -> str:
-    state = hashlib.sha256()
-    for part in parts:
-        state.update(part)  # type: ignore[arg-type]
-    return state.hexdigest()[:_DIGEST_LENGTH]
+@dataclass(frozen=True, eq=False)
+class Store:
+    """The entries of one set of settings in a store: their names, and checked reads and whole writes.
 
+    Attributes:
+        root: The store's folder.
+        settings: Which features.
+        appearance: The image network, if the settings have one.
+    """
 
-def digest_values(*values: object) -> str:
-    """A digest of anything that JSON can hold. 30 and 30.0 are the same value."""
-    plain = json.loads(json.dumps(values), parse_int=float)
-    return _digest([json.dumps(plain, sort_keys=True).encode()])
+    root: Path
+    settings: FeatureSettings
+    appearance: AppearanceModel | None = None
 
+    def entry(self, stream: str, video: Item, encoder: MotionEncoder | None = None) -> Path:
+        """Where a video's stream is kept. Its key holds all that it depends on and nothing else."""
+        if stream == "appearance":
+            return self._appearance_entry(video)
+        assert self.settings.motion
+        key: list[object] = [asdict(self.settings.motion.tracks)]
+        key += [encoder.digest] if encoder else []
+        key += [self.settings.step] if stream == "motion" else []
+        return self._folder(stream, *key) / f"{video.motion_name}.npy"
 
-def digest_arrays(arrays: Mapping[str, np.ndarray]) -> str:
-    """A digest of named arrays."""
-    return _digest(part for name in sorted(arrays) for part in (name.encode(), np.ravel(arrays[name])))
+    def has(self, video: Item, *streams: str, encoder: MotionEncoder | None = None) -> bool:
+        """Whether all these streams of a video are stored and intact."""
+        return all(is_intact(self.entry(stream, video, encoder)) for stream in streams)
 
+    def keep(self, video: Item, streams: dict[str, np.ndarray], encoder: MotionEncoder | None = None) -> None:
+        """Store some streams of a video."""
+        for stream, array in streams.items():
+            write_entry(self.entry(stream, video, encoder), array)
 
-def digest_file(path: Path) -> str:
-    """A digest of a file's bytes, or of the names and bytes of a folder's visible files."""
-    try:
-        if path.is_dir():
-            files = [file for file in visible_entries(path) if file.is_file()]
-            return digest_values([(file.name, digest_file(file)) for file in files])
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()[:_DIGEST_LENGTH]
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}. Restore the file or take it off the list.") from error
+    def remembered(self, name: str, video: Item, compute: Callable[[], np.ndarray]) -> np.ndarray:
+        """A small array that depends on a video's bytes alone, computed once if the store can be written."""
+        path = self._version / name / f"{video.digest}.npy"
+        if is_intact(path):
+            return np.load(path)
+        array = compute()
+        with suppress(InputError):
+            write_entry(path, array)
+        return array
 
+    def read_encoder(self, videos: Sequence[tuple[Item, int]]) -> MotionEncoder | None:
+        """The motion encoder that was fitted on these videos and labels, if it is stored and whole."""
+        with suppress(InputError):
+            return VideoEncoder.load(self._encoder_file(videos)).motion
+        return None
 
-def stream_folder(root: Path, stream: str, key: str) -> Path:
-    """Where the store at `root` keeps a stream's entries."""
-    return root / f"v{FORMAT_VERSION}" / f"{stream}-{key}"
+    def keep_encoder(self, videos: Sequence[tuple[Item, int]], encoder: MotionEncoder) -> None:
+        """Store the motion encoder of these videos and labels."""
+        with _writing(file := self._encoder_file(videos)):
+            VideoEncoder(replace(self.settings, appearance=None), None, encoder).save(file)
 
+    def tidy(self) -> None:
+        """Delete what killed jobs left half written."""
+        for folder in (self._version, *self._version.glob("*/")):
+            remove_abandoned(folder)
 
-def tidy(root: Path) -> None:
-    """Delete what killed jobs left half written in the store at `root`."""
-    version = root / f"v{FORMAT_VERSION}"
-    for folder in (version, *version.glob("*/")):
-        remove_abandoned(folder)
+    @property
+    def unknown_precision(self) -> Path | None:
+        """The folder in which release 0.1.0 kept appearance for precision="auto", whatever that came to."""
+        is_auto = self.appearance and self.appearance.settings.precision == "auto"
+        return self._appearance_folder("auto") if is_auto else None
+
+    def _appearance_entry(self, video: Item) -> Path:
+        assert self.appearance
+        name = f"{video.digest}.npy"
+        entry = self._appearance_folder(self.appearance.precision) / name
+        if not entry.exists() and (released := self.unknown_precision) and is_intact(released / name):
+            return released / name
+        return entry
+
+    def _appearance_folder(self, precision: str) -> Path:
+        assert self.appearance
+        network = self.appearance.settings
+        key = self.settings.step, self.appearance.digest, network.size, network.grid, precision
+        return self._folder("appearance", *key)
+
+    def _encoder_file(self, videos: Sequence[tuple[Item, int]]) -> Path:
+        motion = self.settings.motion
+        assert motion
+        step, channels = (self.settings.step, motion.channels) if motion.reduction else (None, None)
+        key = digest_values(
+            [asdict(self.settings.video), step, asdict(motion.tracks)],
+            [motion.gaussians, motion.samples, channels, motion.reduction, motion.seed],
+            [motion.position, motion.mirror],
+            [(video.motion_name, label) for video, label in videos],
+        )
+        return self._version / f"encoder-{key}.npz"
+
+    def _folder(self, stream: str, *key: object) -> Path:
+        return self._version / f"{stream}-{digest_values(asdict(self.settings.video), *key)}"
+
+    @property
+    def _version(self) -> Path:
+        return self.root / f"v{FORMAT_VERSION}"
 
 
 def _checksum(file: BinaryIO, size: int) -> bytes:
     """The CRC-32 of a file's first `size` bytes."""
     file.seek(0)
     crc = 0
-    for start in range(0, size, _BLOCK):
-        crc = zlib.crc32(file.read(min(_BLOCK, size - start)), crc)
+    for start in range(0, size, BLOCK):
+        crc = zlib.crc32(file.read(min(BLOCK, size - start)), crc)
     return crc.to_bytes(4, "little")
 
 
 @contextmanager
-def writing(path: Path) -> Iterator[None]:
+def _writing(path: Path) -> Iterator[None]:
     """Report a failure to write a file of the store, such as a full disk, with its remedy."""
     try:
         yield
@@ -93,7 +152,7 @@ def write_entry(path: Path, array: np.ndarray) -> None:
     content = io.BytesIO()
     np.save(content, array, allow_pickle=False)
     content.write(_checksum(content, content.tell()))
-    with writing(path), atomic_path(path) as partial:
+    with _writing(path), atomic_path(path) as partial:
         partial.write_bytes(content.getbuffer())
 
 

@@ -1,13 +1,13 @@
-"""The baselines as one head, with the same scaling and classifier as the order-aware head."""
+"""The baselines as one head, with the same normalisation and classifier as the order-aware head."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 from mmaction.registry import MODELS
 
 from ocp_mmaction.errors import InputError
-from ocp_mmaction.models.head import PoolingHead
+from ocp_mmaction.models.head import PoolingHead, checked_streams
 from ocp_mmaction.pooling import baselines
 
 _POOLINGS: dict[str, Callable[..., Any]] = {
@@ -31,8 +31,10 @@ class BaselinePoolingHead(PoolingHead):
         pooling: "average", "max", "pyramid", "rank", "attention", "conv" or "gru".
         pooling_options: The arguments of its class in `ocp_mmaction.pooling.baselines`.
         streams: Widths of the streams that a frame is made of, if there are several.
-        **kwargs: `BaseHead`'s other arguments.
+        **kwargs: `PoolingHead`'s other arguments.
     """
+
+    released_options: ClassVar[dict[str, Any]] = dict(pooling="average", pooling_options={})
 
     def __init__(
         self,
@@ -47,19 +49,14 @@ class BaselinePoolingHead(PoolingHead):
         if pooling not in _POOLINGS:
             raise InputError(f"There is no pooling {pooling!r}. Choose from: {', '.join(_POOLINGS)}.")
         module = _POOLINGS[pooling](in_channels, **(pooling_options or {}))
-        # These two mix the channels, from a random start that a classifier should not be fitted to.
+        streams = checked_streams(streams, in_channels)
+        # These two mix the channels, so their rows have no streams.
         self.starts_at_random = pooling in ("conv", "gru")
-        if self.starts_at_random:
-            levels, streams = [1], [module.out_features]
-        else:
-            levels = getattr(module, "pyramid", [module.out_features // in_channels])
         super().__init__(
             num_classes,
             in_channels,
             pooling=module,
-            kinds=[level for level, rows in enumerate(levels) for _ in range(rows)],
-            shares=[1.0] * len(levels),
-            streams=streams or [in_channels],
-            options=dict(pooling=pooling, pooling_options=dict(pooling_options or {})),
+            streams=[module.out_features] if self.starts_at_random else streams,
+            options=dict(pooling=pooling, pooling_options=dict(pooling_options or {}), streams=streams),
             **kwargs,
         )

@@ -11,8 +11,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from ocp_mmaction.models.scaling import QUIETEST
-from ocp_mmaction.models.start import products
+from ocp_mmaction.models.normalisation import QUIETEST
 
 _PARTS = 6  # the search gives each of the first components a share, and all the rest one
 _VIDEOS_AT_ONCE = 64
@@ -65,3 +64,9 @@ def combine_rows(matrix: Tensor, values: Tensor) -> None:
     """Multiply `(count, rows, channels)` by `matrix` in place, since it may take gigabytes."""
     for chunk in values.split(_VIDEOS_AT_ONCE):
         chunk.copy_(matrix @ chunk)
+
+
+def products(vectors: Tensor) -> Tensor:
+    """The Gram matrix. NumPy computes only half of it, where PyTorch would compute all."""
+    array = vectors.numpy()
+    return torch.from_numpy(array @ array.T)

@@ -1,32 +1,33 @@
-"""What all pooling heads share: pooling over time, scaling and a linear classifier."""
+"""The paper's model, from frame features to class scores: pooling, normalising, and a linear classifier."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
-import torch
-from mmaction.models.heads import BaseHead
+from mmaction.registry import MODELS
 from torch import Tensor, nn
 
-from ocp_mmaction.errors import InputError
-from ocp_mmaction.models.contrasts import Contrasts, combine_rows
-from ocp_mmaction.models.scaling import ResponseScaling
-from ocp_mmaction.models.start import Examples, ridge_classifier, search
+from ocp_mmaction.backbones.maps import MapReader
+from ocp_mmaction.errors import InputError, checked_count
+from ocp_mmaction.models.base_head import CheckedHead
+from ocp_mmaction.models.normalisation import Normalisation
+from ocp_mmaction.models.standardised import StandardisedPooling
 
 
-class PoolingHead(BaseHead):
-    """Classifies `(batch, time, channels)` sequences.
+class PoolingHead(CheckedHead):
+    """Classifies `(batch, time, channels)` sequences, or a backbone's feature maps.
 
     Args:
         num_classes: The number of classes.
         in_channels: The width of a frame's features.
-        pooling: Maps `(x, lengths)` to rows of equal width, flattened.
-        kinds: Each row's kind. Rows of one kind are scaled together.
-        shares: Each kind's share of the variance that SGD sees.
-        streams: Widths of the streams that a row is made of. Each is scaled on its own.
-        rows_apart: How many of the last rows the start weighs on their own, beside the others.
-        options: The pooling's arguments, which a checkpoint records.
-        average_clips: How the scores of a video's views are combined.
-        **kwargs: `BaseHead`'s other arguments.
+        pooling: Maps `(x, lengths)` to `out_features` values: rows of equal width, one after another. If it
+            has `observe`, that is shown some training frames first.
+        streams: Widths of the streams that a row is made of. Each is normalised on its own.
+        num_segments: On a 2-D recognizer, the frames in one view.
+        **kwargs: `CheckedHead`'s other arguments.
+
+    Attributes:
+        row_groups: How many rows each group has. The classifier's start contrasts those of one group.
+        starts_at_random: Whether the pooling means nothing before SGD, so that no start can be fitted to it.
     """
 
     starts_at_random = False
@@ -36,67 +37,108 @@ class PoolingHead(BaseHead):
         num_classes: int,
         in_channels: int,
         *,
-        pooling: nn.Module,
-        kinds: Sequence[int],
-        shares: Sequence[float],
+        pooling: Any,
         streams: Sequence[int],
-        options: dict[str, Any],
-        rows_apart: int = 0,
-        average_clips: str = "prob",
+        num_segments: int | None = None,
         **kwargs: Any,
     ) -> None:
-        super().__init__(num_classes, in_channels, average_clips=average_clips, **kwargs)
-        self.pooling, self.options, self.streams = pooling, options, list(streams)
-        self._row_groups = [len(kinds) - rows_apart] + [1] * rows_apart
-        stream_of_column = torch.repeat_interleave(torch.tensor(streams))
-        parts = (torch.tensor(kinds)[:, None] * len(streams) + stream_of_column).flatten()
-        if self._row_groups[0] * sum(streams) != pooling.out_features:
-            raise InputError(f"streams, {tuple(streams)}, must add up to in_channels, {in_channels}.")
-        self.scaling = ResponseScaling(
-            parts, torch.tensor(shares).repeat_interleave(len(streams)), len(streams)
-        )
-        self.fc_cls = nn.Linear(len(parts), num_classes)
+        super().__init__(num_classes, in_channels, **kwargs)
+        self.streams, self.row_groups = list(streams), [pooling.out_features // sum(streams)]
+        self.as_sequences = MapReader(in_channels)
+        if num_segments is not None:
+            self.as_sequences.num_segments = checked_count("num_segments", num_segments)
+        self.pooling = pooling
+        self.normalise = Normalisation(self.row_groups[0], streams)
+        self.fc_cls = nn.Linear(pooling.out_features, num_classes)  # mmaction2's name for the classifier
         nn.init.normal_(self.fc_cls.weight, std=0.001)
         nn.init.zeros_(self.fc_cls.bias)
 
-    def pool(self, x: Tensor, lengths: Tensor | None = None) -> Tensor:
-        """The pooled vectors, `(batch, features)`, before scaling."""
-        return self.pooling(x, lengths)
-
-    def forward(self, x: Tensor, lengths: Tensor | None = None, **kwargs: Any) -> Tensor:
+    def forward(self, x: Any, lengths: Tensor | None = None, **kwargs: Any) -> Tensor:
         """Class scores, before the softmax, of each video's first `lengths` frames or all of them."""
-        return self.fc_cls(self.scaling(self.pool(x, lengths)))
+        x = self.as_sequences(x, lengths, kwargs.get("num_segs"))
+        self._get_ready(x)
+        return self.fc_cls(self.normalise(self.pooling(x, lengths)))
 
     def observe(self, frames: Tensor) -> None:
-        """See a sample of training frames, `(frames, channels)`, before anything is pooled."""
+        """Show the pooling one frame of each of some training videos, `(videos, channels)`."""
+        if hasattr(self.pooling, "observe"):
+            self.pooling.observe(frames)
 
-    def fit_start(self, pooled: Tensor, examples: Examples) -> Tensor:
-        """Fix the scaling and start the classifier from training videos' pooled vectors, overwriting them.
+    def _get_ready(self, x: Tensor) -> None:
+        self.require_own_weights()
+        if self.training and not self.normalise.count:  # no start was fitted, and this is the first batch
+            self.observe(x[:, 0])
 
-        Returns:
-            Held-out scores of the videos in `examples.search_rows()`.
-        """
-        self.scaling.fix(pooled)
-        pooled -= self.scaling.mean.cpu()
-        blocks, rows = self._blocks(pooled), examples.search_rows()
-        contrasts = [Contrasts.fit(values) for values in blocks]
-        grams = [
-            gram for each, values in zip(contrasts, blocks, strict=True) for gram in each.grams(values[rows])
-        ]
-        found = search(torch.stack(grams), torch.cat([each.shares for each in contrasts]), examples[rows])
-        shares = found.shares.split([len(each.parts) for each in contrasts])
-        bases = [each.scaled(share) for each, share in zip(contrasts, shares, strict=True)]
-        for basis, values in zip(bases, blocks, strict=True):
-            combine_rows(basis, values)
-        weight, bias = ridge_classifier(pooled, found.ridge, examples)
-        for basis, values in zip(bases, self._blocks(weight), strict=True):
-            combine_rows(basis.T, values)
-        gain = self.scaling.gain.cpu()
-        self.fc_cls.weight.data.copy_(found.temperature * torch.where(gain > 0, weight / gain, 0))
-        self.fc_cls.bias.data.copy_(found.temperature * bias)
-        return found.scores
 
-    def _blocks(self, vectors: Tensor) -> list[Tensor]:
-        """Views of `(count, features)` as `(count, rows, channels)`, for each group of rows and stream."""
-        groups = vectors.unflatten(1, (-1, sum(self.streams))).split(self._row_groups, dim=1)
-        return [block for group in groups for block in group.split(self.streams, dim=2)]
+@MODELS.register_module()
+class OrderAwareConvHead(PoolingHead):
+    """Order-aware convolutional pooling (Wang, Liu, Shen and Shen, 2016) and a linear classifier.
+
+    Args:
+        num_classes: The number of classes.
+        in_channels: The width of a frame's features.
+        num_filters: Filters in each channel's own bank.
+        interval: Frames that a filter spans.
+        stride: Frames from one window to the next.
+        pyramid: The number of segments at each level.
+        pad_ends: Repeat the first and last frame for half an interval, so that the ends get windows too.
+        with_mean: Give the classifier each channel's mean too, which maxima estimate badly in noise.
+        filter_rate: How fast the filters learn, as a share of the optimiser's rate. Beside a classifier
+            that starts from zero, fast ones overfit.
+        streams: Widths of the streams that a frame is made of, if there are several.
+        **kwargs: `PoolingHead`'s other arguments.
+    """
+
+    released_options: ClassVar[dict[str, Any]] = dict(
+        num_filters=3, interval=8, stride=1, pyramid=[1, 2], pad_ends=False, with_mean=False
+    )
+    pooling: StandardisedPooling
+
+    def __init__(
+        self,
+        num_classes: int,
+        in_channels: int,
+        num_filters: int = 3,
+        interval: int = 8,
+        stride: int = 1,
+        pyramid: Sequence[int] = (1, 2),
+        *,
+        pad_ends: bool = False,
+        with_mean: bool = False,
+        filter_rate: float = 0.01,
+        streams: Sequence[int] | None = None,
+        **kwargs: Any,
+    ) -> None:
+        if not (isinstance(filter_rate, int | float) and filter_rate > 0):
+            raise InputError(f"filter_rate must be a number above 0, not {filter_rate!r}.")
+        streams = checked_streams(streams, in_channels)
+        options: dict[str, Any] = dict(
+            num_filters=num_filters,
+            interval=interval,
+            stride=stride,
+            pyramid=pyramid,
+            pad_ends=pad_ends,
+            with_mean=with_mean,
+        )
+        pooling = StandardisedPooling(streams, filter_rate=filter_rate, **options)
+        options = {name: getattr(pooling, name) for name in options}  # as checked, in plain types
+        super().__init__(
+            num_classes,
+            in_channels,
+            pooling=pooling,
+            streams=streams,
+            options=options | dict(streams=streams),
+            **kwargs,
+        )
+        # Enough for each segment of the pyramid to have a window of its own.
+        self.as_sequences.least_steps = pooling.interval + pooling.stride * (max(pooling.pyramid) - 1)
+        if with_mean:
+            self.row_groups = [self.row_groups[0] - 1, 1]
+
+
+def checked_streams(streams: Sequence[int] | None, in_channels: int) -> list[int]:
+    """Return the widths of a frame's streams as plain ints."""
+    widths = [checked_count("Each width in streams", width) for width in streams or ()]
+    if widths and sum(widths) != in_channels:
+        raise InputError(f"streams, {tuple(widths)}, must add up to in_channels, {in_channels}.")
+    return widths or [checked_count("in_channels", in_channels)]

@@ -1,6 +1,6 @@
 """Batching sequences of unequal length."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,20 +12,55 @@ from torch import Tensor
 from ocp_mmaction.errors import InputError
 
 GLOBAL_STREAM = "global"
+# Videos are padded to one length unless that takes both this many values, and this many times their own.
+_FREE_VALUES, _MOST_PADDING = 2**24, 4
+
+
+class Padded(NamedTuple):
+    """Videos of about one length.
+
+    Attributes:
+        frames: `(videos, time, channels)`. Past a video's length it holds anything.
+        lengths: Each video's steps, on the CPU.
+        rows: Their places in the batch.
+    """
+
+    frames: Tensor
+    lengths: Tensor
+    rows: list[int]
 
 
 class FeatureBatch(NamedTuple):
     """A batch of videos.
 
     Attributes:
-        frames: `(batch, time, channels)`. Past a video's length it holds anything.
-        lengths: Each video's steps, on the CPU.
+        parts: Their frames. There is one part, unless a long video would pad the others out of proportion.
         video: The global Fisher vectors, `(batch, width)`, if there are any.
     """
 
-    frames: Tensor
-    lengths: Tensor
+    parts: list[Padded]
     video: Tensor | None = None
+
+    def map(self, function: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
+        """A function of `(frames, lengths)` that gives a row for each video, over the whole batch."""
+        results = [function(part.frames, part.lengths) for part in self.parts]
+        if len(results) == 1:
+            return results[0]
+        return torch.cat(results)[np.argsort([row for part in self.parts for row in part.rows])]
+
+
+def group_by_length(lengths: Sequence[int], channels: int) -> list[list[int]]:
+    """The rows of a batch in as few groups as keep its padding in proportion."""
+    groups: list[list[int]] = []
+    longest = steps = 0
+    for row in sorted(range(len(lengths)), key=lambda row: -lengths[row]):
+        padded = longest * (len(groups[-1]) + 1) if groups else 0
+        if not groups or padded > max(_FREE_VALUES // channels, _MOST_PADDING * (steps + lengths[row])):
+            groups.append([])
+            longest, steps = lengths[row], 0
+        groups[-1].append(row)
+        steps += lengths[row]
+    return [sorted(rows) for rows in groups]
 
 
 @MODELS.register_module()
@@ -33,51 +68,54 @@ class FeatureDataPreprocessor(BaseDataPreprocessor):
     """Joins each video's streams along the channels, and pads them in time, with a single copy.
 
     Attributes:
-        streams: The streams to join, in order, or None for all but the global one, by name.
-        channels: The width that they must add up to.
+        streams: The width of each stream to join, in order. Given other streams, it joins them by name.
     """
 
     def __init__(self) -> None:
         super().__init__()
-        self.streams: Sequence[str] | None = None
-        self.channels = 0
+        self.streams: dict[str, int] = {}
         self._memory = torch.empty(0)
 
     def forward(self, data: dict[str, Any], training: bool = False) -> dict[str, Any]:
         """Turn `inputs`, each stream's list of arrays, into a `FeatureBatch`."""
-        inputs, samples = data["inputs"], data["data_samples"]
-        names = self.streams if self.streams and set(self.streams) <= set(inputs) else None
-        names = names or sorted(set(inputs) - {GLOBAL_STREAM})
+        inputs, samples, channels = data["inputs"], data["data_samples"], sum(self.streams.values())
+        names = (
+            list(self.streams) if set(self.streams) <= set(inputs) else sorted(set(inputs) - {GLOBAL_STREAM})
+        )
         videos = [[inputs[name][row] for name in names] for row in range(len(samples))]
-        for parts, sample in zip(videos, samples, strict=True):
-            self._check(parts, sample.get("filename", "A video"))
+        for streams, sample in zip(videos, samples, strict=True):
+            _check(streams, channels, sample.get("filename", "A video"))
 
-        lengths = [len(parts[0]) for parts in videos]
-        half = all(part.dtype == np.float16 for parts in videos for part in parts)
-        shape = torch.Size([len(videos), max(lengths), self.channels])
-        frames = self._allocate(shape, torch.float16 if half else torch.float32, reuse=training)
-        for row, length, parts in zip(frames.numpy(), lengths, videos, strict=True):
-            np.concatenate(parts, axis=1, out=row[:length])
+        lengths = np.array([len(streams[0]) for streams in videos])
+        groups = group_by_length(lengths.tolist(), channels)
+        half = all(stream.dtype == np.float16 for streams in videos for stream in streams)
+        sizes = [len(rows) * int(lengths[rows].max()) * channels for rows in groups]
+        memory = self._allocate(sum(sizes), torch.float16 if half else torch.float32, reuse=training)
+        parts = []
+        for rows, block in zip(groups, memory.split(sizes), strict=True):
+            frames = block.view(len(rows), -1, channels)
+            for row, target in zip(rows, frames.numpy(), strict=True):
+                np.concatenate(videos[row], axis=1, out=target[: lengths[row]])
+            parts.append(Padded(frames.to(self.device), torch.from_numpy(lengths[rows]), rows))
         wants_video = GLOBAL_STREAM in inputs and not training
         video = torch.from_numpy(np.stack(inputs[GLOBAL_STREAM])).to(self.device) if wants_video else None
-        return dict(
-            inputs=FeatureBatch(frames.to(self.device), torch.tensor(lengths), video), data_samples=samples
-        )
+        return dict(inputs=FeatureBatch(parts, video), data_samples=samples)
 
-    def _check(self, parts: Sequence[np.ndarray], name: str) -> None:
-        widths = [part.shape[1] for part in parts]
-        if sum(widths) != self.channels:
-            raise InputError(
-                f"{name} has {' + '.join(map(str, widths)) or 0} channels, but the model takes "
-                f"{self.channels}. Give it the features that it was built for, or set the head's in_channels."
-            )
-        if len({len(part) for part in parts}) > 1:
-            raise InputError(f"{name} has streams of different lengths. Extract them with the same step.")
-
-    def _allocate(self, shape: torch.Size, dtype: torch.dtype, reuse: bool) -> Tensor:
+    def _allocate(self, size: int, dtype: torch.dtype, reuse: bool) -> Tensor:
         """A training step ends before the next batch is made, so it can spare new memory's page faults."""
         if not reuse:
-            return torch.empty(shape, dtype=dtype)
-        if self._memory.dtype != dtype or len(self._memory) < shape.numel():
-            self._memory = torch.empty(shape.numel(), dtype=dtype, pin_memory=self.device.type == "cuda")
-        return self._memory[: shape.numel()].view(shape)
+            return torch.empty(size, dtype=dtype)
+        if self._memory.dtype != dtype or len(self._memory) < size:
+            self._memory = torch.empty(size, dtype=dtype, pin_memory=self.device.type == "cuda")
+        return self._memory[:size]
+
+
+def _check(streams: Sequence[np.ndarray], channels: int, name: str) -> None:
+    widths = [stream.shape[1] for stream in streams]
+    if sum(widths) != channels:
+        raise InputError(
+            f"{name} has {' + '.join(map(str, widths)) or 0} channels, but the model takes {channels}. "
+            "Give it the features that it was built for, or set the head's in_channels."
+        )
+    if len({len(stream) for stream in streams}) > 1:
+        raise InputError(f"{name} has streams of different lengths. Extract them with the same step.")

@@ -1,44 +1,33 @@
 """The recognizer of feature sequences."""
 
-import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import torch
 from mmaction.registry import MODELS
 from mmaction.structures import ActionDataSample
 from mmengine.model import BaseModel
 from mmengine.registry import DefaultScope
 from torch import Tensor
 
-from ocp_mmaction.compat import read_checkpoint
+from ocp_mmaction.checkpoints.description import (
+    FEATURE_FILES,
+    Description,
+    stored_head_options,
+    weights_alone,
+)
+from ocp_mmaction.checkpoints.files import read_checkpoint
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.features.nesting import under_prefix, with_prefix
-from ocp_mmaction.models.description import Description
+from ocp_mmaction.models.baseline_head import BaselinePoolingHead
 from ocp_mmaction.models.fusion import GlobalFisherFusion
-from ocp_mmaction.models.head import PoolingHead
+from ocp_mmaction.models.head import OrderAwareConvHead, PoolingHead
 from ocp_mmaction.models.preprocessor import GLOBAL_STREAM, FeatureBatch, FeatureDataPreprocessor
 
-_DESCRIPTION = "description"
 # A checkpoint must not choose what gets built: the registry would import any name at all.
-_HEAD_OPTIONS = {
-    "OrderAwareConvHead": {"num_filters", "interval", "stride", "pyramid", "pad_ends", "with_mean"},
-    "BaselinePoolingHead": {"pooling", "pooling_options"},
-}
-
-
-def read_description(
-    state: Mapping[str, Tensor], prefix: str = ""
-) -> tuple[Description, dict[str, Any]] | None:
-    """The description in a state dict and that of the model's layers, if it has them."""
-    tensors = under_prefix(prefix + _DESCRIPTION, state)
-    try:
-        return Description.from_arrays({k: v.cpu().numpy() for k, v in tensors.items()}) if tensors else None
-    except KeyError as error:
-        raise InputError(f"The checkpoint lacks its {error}. Use a whole checkpoint.") from error
+_OWN_HEADS = {head.__name__: head for head in (OrderAwareConvHead, BaselinePoolingHead)}
 
 
 @MODELS.register_module()
@@ -46,13 +35,11 @@ class FeatureRecognizer(BaseModel):
     """A head on frame features, with optional fusion. Given a raw video, it extracts the features itself.
 
     Args:
-        cls_head: The head's config. Without `in_channels`, the head is built once the data or a checkpoint
-            has told the widths and classes.
+        cls_head: The head's config. `description` gives the sizes that it leaves out.
         fusion: The config of a fusion with the global Fisher vector, or None.
         data_preprocessor: By default, `FeatureDataPreprocessor`.
-
-    Attributes:
-        description: The classes, streams and encoder, if known. They are saved with the weights.
+        description: The data that the model is for. By default, feature files with numbered classes, of the
+            sizes in `cls_head` or else the smallest. Loading a checkpoint rebuilds the model for its data.
     """
 
     cls_head: PoolingHead
@@ -64,16 +51,19 @@ class FeatureRecognizer(BaseModel):
         cls_head: dict[str, Any],
         fusion: dict[str, Any] | None = None,
         data_preprocessor: dict[str, Any] | None = None,
+        description: Description | None = None,
     ) -> None:
         super().__init__(data_preprocessor or FeatureDataPreprocessor())
         self._head_config, self._fusion_config = dict(cls_head), fusion
-        self.description: Description | None = None
-        self.fusion = None
-        if "in_channels" in cls_head:
-            self._build_head()
+        self.description = description or Description(
+            tuple(map(str, range(cls_head.get("num_classes", 2)))),
+            {FEATURE_FILES: cls_head.get("in_channels") or sum(cls_head.get("streams") or [1])},
+            multi_label=cls_head.get("multi_class", False),
+        )
+        self._build_layers()
 
     @classmethod
-    def from_checkpoint(cls, path: str | Path, weights: str | None = None) -> Self:
+    def from_checkpoint(cls, path: str | Path, weights: str | Path | None = None) -> Self:
         """A model ready to predict, from its checkpoint alone.
 
         Args:
@@ -81,73 +71,68 @@ class FeatureRecognizer(BaseModel):
             weights: A local file of the image network's weights, if they are not where they were in training.
         """
         state = read_checkpoint(path).get("state_dict", {})
-        found = read_description(state)
-        if found is None:
+        description, head = Description.from_state(state), stored_head_options(state)
+        if description is None or head is None:
             raise InputError(f"{path} does not describe itself. Load it with its config, by init_recognizer.")
-        head, fused = found[1]["cls_head"], found[1]["fusion"]
-        if set(head) - {"type"} != _HEAD_OPTIONS.get(head["type"]):
+        kind = _OWN_HEADS.get(head.get("type", ""))
+        if kind is None or not set(head) - {"type"} <= {*kind.released_options, "streams"}:
             raise InputError(f"{path} has a head of its own. Load it with its config, by init_recognizer.")
-        model = cls(head, dict(type="GlobalFisherFusion") if fused else None)
-        model.load_state_dict(dict(state))
+        fusion = dict(type="GlobalFisherFusion") if under_prefix("fusion", state) else None
+        model = cls(kind.released_options | head, fusion, description=description)
+        model.load_state_dict(weights_alone(state))
         if weights is not None:
             model.use_weights(weights)
         return model.eval()
 
-    def describe(self, description: Description) -> None:
-        """Take on a description, and build the layers for it unless they exist."""
-        channels, classes = sum(description.streams.values()), len(description.classes)
-        for name, value in dict(in_channels=channels, num_classes=classes).items():
-            if self._head_config.get(name, value) != value:
-                raise InputError(f"The head's {name} is {self._head_config[name]}, but the data has {value}.")
-        if self.description is None:
-            self._head_config |= dict(in_channels=channels, num_classes=classes)
-            self._build_head(streams=list(description.streams.values()))
-            if self._fusion_config is not None:
-                if not (description.encoder and description.encoder.motion):
-                    raise InputError("Fusion needs motion features. Set data.motion, or model.fusion=None.")
-                width = description.encoder.motion.fisher.global_width
-                self.fusion = MODELS.build(dict(self._fusion_config, num_classes=classes, in_channels=width))
-            self.to(self.data_preprocessor.device).train(self.training)
-        self.description = description
-        self.data_preprocessor.streams = list(description.streams)
-
-    def use_weights(self, weights: str | None) -> None:
+    def use_weights(self, weights: str | Path | None) -> None:
         """Read the image network's weights from a local file, or with None from the model hub."""
-        if self.description and self.description.encoder:
-            self.description = replace(
-                self.description, encoder=self.description.encoder.with_weights(weights)
-            )
+        if encoder := self.description.encoder:
+            self.description = replace(self.description, encoder=encoder.with_weights(weights))
 
-    def _build_head(self, **more: Any) -> None:
-        with DefaultScope.overwrite_default_scope("mmaction"):
-            self.cls_head = MODELS.build(self._head_config | more)
-        self.data_preprocessor.channels = self.cls_head.in_channels
+    @property
+    def stream_names(self) -> list[str]:
+        """The streams that the head and the fusion read."""
+        return [*self.description.streams, *([GLOBAL_STREAM] if self.fusion else [])]
 
-    def scores(self, inputs: FeatureBatch) -> Tensor:
-        """Class scores before the softmax, fused if the model fuses."""
-        scores = self.cls_head(inputs.frames, inputs.lengths)
-        if self.fusion is None:
-            return scores
+    def fuse(self, head_scores: Tensor, inputs: FeatureBatch) -> Tensor:
+        """The model's scores, given its head's."""
+        return self.fusion(head_scores, self.global_vectors(inputs)) if self.fusion else head_scores
+
+    def global_vectors(self, inputs: FeatureBatch) -> Tensor:
+        """What the fusion reads of a batch."""
         if inputs.video is None:
             raise InputError(
                 "This model fuses the global Fisher vector, which features lack. Give it a video."
             )
-        return self.fusion(scores, inputs.video)
+        return inputs.video
+
+    def scores(self, inputs: FeatureBatch) -> Tensor:
+        """Class scores before the softmax, fused if the model fuses."""
+        return self.fuse(inputs.map(self.cls_head), inputs)
 
     def forward(
         self, inputs: FeatureBatch, data_samples: list[ActionDataSample] | None = None, mode: str = "tensor"
     ) -> Any:
         """By `mode`: the scores ("tensor"), the head's losses ("loss") or labelled samples ("predict")."""
+        self.require_fitted_fusion()
         if mode == "tensor":
             return self.scores(inputs)
         assert data_samples is not None
         self.check_labels(data_samples, lowest=0 if mode == "loss" else -1)
-        if mode == "loss":
-            losses = self.cls_head.loss(inputs.frames, data_samples, lengths=inputs.lengths)
-            if not losses["loss_cls"].isfinite().all():
-                raise InputError("Training diverged. Lower optim_wrapper.optimizer.lr with --cfg-options.")
-            return losses
-        return self.cls_head.predict_by_feat(self.scores(inputs), data_samples)
+        if mode == "predict":
+            return self.cls_head.predict_by_feat(self.scores(inputs), data_samples)
+        losses = self.cls_head.loss_by_feat(inputs.map(self.cls_head), data_samples)
+        if not losses["loss_cls"].isfinite().all():
+            raise InputError("Training diverged. Lower optim_wrapper.optimizer.lr with --cfg-options.")
+        return losses
+
+    def require_fitted_fusion(self) -> None:
+        """Refuse to run with a fusion that adds nothing."""
+        if self.fusion and not self.fusion.fitted:
+            raise InputError(
+                "model.fusion has not been fitted. That takes videos in a `data` block, FeatureRunner and "
+                "FitStartHook. Use those, load a checkpoint that has, or set model.fusion=None."
+            )
 
     def check_labels(self, samples: list[ActionDataSample], lowest: int = 0) -> None:
         """Refuse a label that the head has no class for. Inference marks an unknown one -1."""
@@ -159,6 +144,11 @@ class FeatureRecognizer(BaseModel):
                     f"head has {count}, so labels may be shifted. Give the dataset num_classes, or "
                     "metainfo=dict(classes=...)."
                 )
+            if sample.get("multi_label") and not self.cls_head.multi_class:
+                raise InputError(
+                    f"{sample.filename} is of a set with several labels to a clip. "
+                    "Set model.cls_head.multi_class=True."
+                )
             label = sample.get("gt_label")
             if label is not None and len(label) == 1 and not lowest <= label.item() < count:
                 raise InputError(
@@ -169,56 +159,69 @@ class FeatureRecognizer(BaseModel):
     def test_step(self, data: Any) -> list[ActionDataSample]:
         """Predict, first extracting the features of raw videos."""
         if not data["inputs"]:
-            videos = [self.encode(sample.filename) for sample in data["data_samples"]]
+            videos = [self.encode(sample.filename, sample.get("boxes")) for sample in data["data_samples"]]
             data = data | dict(inputs={name: [video[name] for video in videos] for name in videos[0]})
         return super().test_step(data)
 
     val_step = test_step
 
-    def encode(self, path: str | Path) -> dict[str, np.ndarray]:
+    def encode_all(
+        self, paths: Sequence[Path], boxes: str | Path | None = None
+    ) -> Iterator[tuple[Path, dict[str, np.ndarray] | InputError]]:
+        """Yield each raw video's `times` and `stream_names`, or what is wrong with it, as videos complete."""
+        if self.description.encoder is None:
+            raise InputError(f"{paths[0]} is no feature file, and the model was trained on those. Give one.")
+        return self.description.encoder.making(self.stream_names).encode(paths, boxes)
+
+    def encode(self, path: str | Path, boxes: str | Path | None = None) -> dict[str, np.ndarray]:
         """The streams of a raw video that this model reads."""
-        if not (self.description and self.description.encoder):
-            raise InputError(f"{path} is no feature file, and the model was trained on those. Give one.")
-        streams = self.description.encoder(path)
+        [(_, streams)] = self.encode_all([Path(path)], boxes)
+        if isinstance(streams, InputError):
+            raise streams
         return {name: streams[name] for name in self.stream_names}
 
-    @property
-    def stream_names(self) -> list[str]:
-        """The streams that the head and the fusion read."""
-        assert self.description
-        return [*self.description.streams, *([GLOBAL_STREAM] if self.fusion else [])]
-
-    def _layers(self) -> dict[str, Any]:
-        head = dict(type=type(self.cls_head).__name__, **self.cls_head.options)
-        return json.loads(json.dumps(dict(cls_head=head, fusion=self.fusion is not None)))
+    def _build_layers(self) -> None:
+        """The head and the fusion, untrained, for the description."""
+        data, head = self.description, dict(self._head_config)
+        for name, value in dict(in_channels=data.width, num_classes=len(data.classes)).items():
+            if head.setdefault(name, value) != value:
+                raise InputError(f"The head's {name} is {head[name]}, but the data has {value}.")
+        head["streams"] = head.get("streams") or list(data.streams.values())
+        head["multi_class"] = head.get("multi_class") or data.multi_label
+        with DefaultScope.overwrite_default_scope("mmaction"):
+            self.cls_head = MODELS.build(head)
+            sizes = dict(num_classes=len(data.classes), in_channels=data.global_width)
+            self.fusion = MODELS.build(dict(self._fusion_config, **sizes)) if self._fusion_config else None
+        self.data_preprocessor.streams = data.streams
+        self.to(self.data_preprocessor.device).train(self.training)
 
     def _save_to_state_dict(self, destination: dict, prefix: str, keep_vars: bool) -> None:
         super()._save_to_state_dict(destination, prefix, keep_vars)
-        if self.description:
-            arrays = with_prefix(prefix + _DESCRIPTION, self.description.to_arrays(self._layers()))
-            destination.update({name: torch.tensor(array) for name, array in arrays.items()})
+        destination.update(with_prefix(prefix, self.description.to_state()))
 
     def _load_from_state_dict(self, state_dict: dict, prefix: str, *args: Any) -> None:
-        """Take the checkpoint's description, and refuse weights that mmengine would only warn about."""
-        if found := read_description(state_dict, prefix):
-            self.describe(found[0])
-            if found[1] != self._layers():
-                raise InputError(
-                    f"The checkpoint was trained as {found[1]}, but the config builds {self._layers()}. "
-                    "Use the config that it was trained with, which is in its work_dir."
-                )
-        elif not hasattr(self, "cls_head"):
+        """Take on the checkpoint's description, and refuse weights that mmengine would only warn about."""
+        stored = under_prefix(prefix, state_dict)
+        if description := Description.from_state(stored):
+            before, self.description = self.description, description
+            if description.sizes != before.sizes:
+                self._build_layers()
+        for name in stored:
+            del state_dict[prefix + name]
+        stored = weights_alone(stored)
+        state_dict.update(with_prefix(prefix, stored))
+        misfit = self.cls_head.misfit_of(under_prefix("cls_head", stored))
+        misfit = misfit or self._fusion_misfit(under_prefix("fusion", stored))
+        if misfit:
             raise InputError(
-                "The checkpoint does not describe its data. Use the config that it was trained with."
+                f"The checkpoint was trained as another model: {misfit}. "
+                "Use a whole checkpoint, with the config that it was trained with, which is in its work_dir."
             )
-        for name in [name for name in state_dict if name.startswith(f"{prefix}{_DESCRIPTION}.")]:
-            del state_dict[name]
-        for child, module in self.named_children():
-            for name, tensor in module.state_dict(prefix=f"{prefix}{child}.").items():
-                shape = tuple(state_dict[name].shape) if name in state_dict else "missing"
-                if shape != tuple(tensor.shape):
-                    raise InputError(
-                        f"The checkpoint's {name} is {shape}, but the model's is {tuple(tensor.shape)}. "
-                        "Use a whole checkpoint, with the config that it was trained with."
-                    )
         super()._load_from_state_dict(state_dict, prefix, *args)
+
+    def _fusion_misfit(self, stored: dict[str, Tensor]) -> str | None:
+        own = self.fusion.state_dict() if self.fusion else {}
+        if bool(stored) != bool(own):
+            return "it fuses, but the config does not" if stored else "the config fuses, but it does not"
+        odd = [name for name in own if name not in stored or stored[name].shape != own[name].shape]
+        return f"its fusion.{odd[0]} is missing or of another shape" if odd else None

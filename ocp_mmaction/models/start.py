@@ -1,134 +1,148 @@
-"""The classifier's start: a convex solution, with its scales and calibration chosen on held-out videos.
+"""The classifier's start: a convex solution, with its settings chosen on held-out videos.
 
-SGD from zero falls well short on inputs this wide. Ridge regression to one-hot labels has a closed form,
-and so do its scores for each source video when that is left out. Their likelihood is differentiable,
-which lets a few steps of L-BFGS choose each part's share of the variance, the ridge and the temperature.
+SGD from zero falls well short on inputs this wide. Ridge regression to the labels has a closed form, and so
+do its scores for each source when that is left out. Their likelihood is differentiable, which lets a few
+steps of L-BFGS choose each contrast's share of the variance, the ridge and the calibration.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
-_SEARCH_VIDEOS = 1500  # the search costs the cube of this
-# Log-normal priors, as (median, standard deviation of the log). They decide where there are few videos.
-_RIDGE = (0.3, 1.5)
-_TEMPERATURE = (10.0, 1.0)
+from ocp_mmaction.errors import InputError
+from ocp_mmaction.models.calibration import Calibration, Prior, most_probable
+from ocp_mmaction.models.contrasts import Contrasts, combine_rows, products
+from ocp_mmaction.models.examples import SEARCH_VIDEOS, Examples
+from ocp_mmaction.models.head import PoolingHead
+
+_RIDGE = Prior(0.3, 1.5)
+_CALIBRATION = Calibration.priors(temperature=Prior(10.0, 1.0))
 _SHARE_SPREAD = 0.5
 
 
 @dataclass(frozen=True)
-class Examples:
-    """Training videos, one row each.
+class Start:
+    """A linear classifier on pooled vectors less their mean.
 
     Attributes:
-        labels: Class numbers.
-        groups: Numbers that clips of one source share.
-        unseen: Whether the video's features were made without its label, as a new video's are.
-        num_classes: The number of classes, present or not.
+        mean: That of each pooled value over the training videos.
+        variance: Likewise.
+        videos: How many those were.
+        weight: `(classes, features)`.
+        bias: `(classes,)`.
+        held_out: `(videos, classes)`, each video's scores from a fit without its source.
     """
 
-    labels: Tensor
-    groups: Tensor
-    unseen: Tensor
-    num_classes: int
+    mean: Tensor
+    variance: Tensor
+    videos: int
+    weight: Tensor
+    bias: Tensor
+    held_out: Tensor
 
-    def __getitem__(self, rows: Tensor) -> "Examples":
-        return Examples(self.labels[rows], self.groups[rows], self.unseen[rows], self.num_classes)
-
-    def search_rows(self) -> Tensor:
-        """A seeded choice of whole groups, small enough to search on."""
-        order = torch.randperm(int(self.groups.max()) + 1, generator=torch.Generator().manual_seed(0))
-        return order[self.groups].argsort(stable=True)[:_SEARCH_VIDEOS]
-
-    def judges(self) -> Tensor:
-        """Which videos can stand for new ones: the unseen, whose class has another group to learn from."""
-        pairs = torch.stack([self.labels, self.groups]).unique(dim=1)
-        return self.unseen & (torch.bincount(pairs[0], minlength=self.num_classes) > 1)[self.labels]
+    def install(self, head: PoolingHead) -> None:
+        """Fix a head's normalisation, and make its classifier this one."""
+        head.normalise.fix(self.mean, self.variance, self.videos)
+        gain = head.normalise.gain.cpu()
+        head.fc_cls.weight.data.copy_(torch.where(gain > 0, self.weight / gain, 0))
+        head.fc_cls.bias.data.copy_(self.bias)
 
 
-@dataclass(frozen=True)
-class Search:
-    """What `search` chose, and the held-out scores `(videos, classes)` that it gives."""
+def find_start(head: PoolingHead, pooled: Tensor, examples: Examples) -> Start:
+    """Fit on a head's pooled vectors, overwriting them. Validation videos come after the training videos."""
+    videos = int((~examples.validation).sum())
+    variance, mean = torch.var_mean(pooled[:videos], dim=0, correction=0)
+    if not variance.sum().isfinite():
+        raise InputError("The features are too large to square in single precision. Scale them down.")
+    pooled -= mean
+    blocks = _blocks(head, pooled)
+    bases, ridge = _choose_bases(blocks, videos, examples)
+    for basis, values in zip(bases, blocks, strict=True):
+        combine_rows(basis, values)
+    weight, bias, left_out = ridge_classifier(pooled[:videos], ridge, examples[:videos])
+    outputs = torch.cat([left_out, pooled[videos:] @ weight.T + bias])
+    for basis, values in zip(bases, _blocks(head, weight), strict=True):
+        combine_rows(basis.T, values)
 
-    shares: Tensor
-    ridge: float
-    temperature: float
-    scores: Tensor
-
-
-def most_probable(log_loss: Callable[[Tensor], Tensor], median: Tensor, spread: Tensor) -> Tensor:
-    """The positive values that minimise a summed log loss under log-normal priors."""
-    deviation = torch.zeros(len(median), dtype=torch.float64, requires_grad=True)
-    solver = torch.optim.LBFGS([deviation], max_iter=15, tolerance_change=1e-2, line_search_fn="strong_wolfe")
-
-    def values() -> Tensor:
-        return median * torch.exp(spread * deviation.clamp(-6, 6))
-
-    def objective() -> Tensor:
-        solver.zero_grad()
-        loss = log_loss(values()) + deviation.square().sum() / 2
-        loss.backward()
-        return loss
-
-    solver.step(objective)
-    return values().detach()
+    log_loss = examples.judging()
+    best = most_probable(lambda each: log_loss(Calibration.of_values(each, examples)(outputs)), _CALIBRATION)
+    calibrate = Calibration.of_values(best, examples)
+    weight *= calibrate.gain[:, None]
+    bias, held_out = calibrate(bias), calibrate(outputs)
+    common = 0 if examples.multi_label else bias.mean()  # which a softmax ignores
+    return Start(mean, variance, videos, weight, (bias - common).float(), (held_out - common).float())
 
 
-def products(vectors: Tensor) -> Tensor:
-    """The Gram matrix. NumPy computes only half of it, where PyTorch would compute all."""
-    array = vectors.numpy()
-    return torch.from_numpy(array @ array.T)
-
-
-def _regularised(gram: Tensor, ridge: float | Tensor) -> Tensor:
-    """Adding one to every product is the bias."""
-    return gram + 1 + ridge * torch.eye(len(gram), dtype=gram.dtype)
-
-
-def held_out_scores(gram: Tensor, ridge: float | Tensor, examples: Examples) -> Tensor:
-    """Each video's scores from ridge regression on all other groups."""
-    targets = F.one_hot(examples.labels, examples.num_classes).to(gram.dtype)
-    inverse = torch.linalg.inv(_regularised(gram, ridge))
-    dual, scores = inverse @ targets, targets.clone()
-    # Each group needs only its own block of the inverse. Groups of one size are solved together.
-    order = examples.groups.argsort(stable=True)
-    sizes = torch.bincount(examples.groups)[examples.groups[order]]
-    batches = [order[sizes == size].view(-1, size) for size in sizes.unique().tolist()]
-    cells = [(rows[:, :, None] * len(gram) + rows[:, None]).flatten() for rows in batches]
-    blocks = inverse.take(torch.cat(cells)).split([len(each) for each in cells])
-    for rows, block in zip(batches, blocks, strict=True):
-        scores[rows] -= torch.linalg.solve(block.view(*rows.shape, -1), dual[rows])
-    return scores
-
-
-def search(grams: Tensor, shares: Tensor, examples: Examples) -> Search:
-    """Choose the shares, ridge and temperature under which held-out videos are most likely.
+def search(grams: Tensor, shares: Tensor, examples: Examples) -> tuple[Tensor, float]:
+    """Choose the shares and the ridge under which held-out videos are most likely.
 
     Args:
         grams: Each part's products between videos, `(parts, videos, videos)`, with mean diagonal 1 at most.
         shares: Each part's share before any evidence.
         examples: The videos.
     """
-    judges = examples.judges()
-
-    def scores(values: Tensor) -> Tensor:
-        gram = torch.tensordot((values[2:] / values[2:].sum()).float(), grams, dims=1).double()
-        return values[1] * held_out_scores(gram, values[0], examples)
+    judge = examples.judging()
 
     def log_loss(values: Tensor) -> Tensor:
-        return F.cross_entropy(scores(values)[judges], examples.labels[judges], reduction="sum")
+        ridge, calibration, shares = values.split([1, len(_CALIBRATION), len(grams)])
+        gram = torch.tensordot((shares / shares.sum()).float(), grams, dims=1)
+        outputs = _left_out(torch.linalg.inv(_regularised(gram, ridge, examples)), examples)
+        return judge(Calibration.of_values(calibration, examples)(outputs))
 
-    priors = torch.tensor([_RIDGE, _TEMPERATURE, *((share, _SHARE_SPREAD) for share in shares.tolist())])
-    best = most_probable(log_loss, *priors.T)
-    return Search((best[2:] / best[2:].sum()).float(), float(best[0]), float(best[1]), scores(best).float())
+    best = most_probable(
+        log_loss, [_RIDGE, *_CALIBRATION, *(Prior(share, _SHARE_SPREAD) for share in shares.tolist())]
+    )
+    shares = best[-len(grams) :]
+    return (shares / shares.sum()).float(), float(best[0])
 
 
-def ridge_classifier(features: Tensor, ridge: float, examples: Examples) -> tuple[Tensor, Tensor]:
-    """Weights `(classes, features)` and biases of ridge regression to one-hot labels."""
-    targets = F.one_hot(examples.labels, examples.num_classes).double()
-    factor = torch.linalg.cholesky(_regularised(products(features).double(), ridge))
-    dual = torch.cholesky_solve(targets, factor)
-    return dual.T.float() @ features, dual.sum(dim=0).float()
+def ridge_classifier(features: Tensor, ridge: float, examples: Examples) -> tuple[Tensor, Tensor, Tensor]:
+    """Ridge regression's weights and biases, and each video's outputs from a fit on all other groups."""
+    inverse = torch.cholesky_inverse(torch.linalg.cholesky(_regularised(products(features), ridge, examples)))
+    dual = inverse @ examples.targets.double()
+    return dual.T.float() @ features, dual.sum(dim=0).float(), _left_out(inverse, examples)
+
+
+def _choose_bases(blocks: list[Tensor], videos: int, examples: Examples) -> tuple[list[Tensor], float]:
+    """For each block, the matrix that turns its rows into weighted contrasts; and the ridge."""
+    contrasts, rows = (
+        [Contrasts.fit(values[:videos]) for values in blocks],
+        examples.balanced_rows(SEARCH_VIDEOS),
+    )
+    grams = [
+        gram for each, values in zip(contrasts, blocks, strict=True) for gram in each.grams(values[rows])
+    ]
+    shares, ridge = search(torch.stack(grams), torch.cat([each.shares for each in contrasts]), examples[rows])
+    by_block = shares.split([len(each.parts) for each in contrasts])
+    return [each.scaled(share) for each, share in zip(contrasts, by_block, strict=True)], ridge
+
+
+def _blocks(head: PoolingHead, vectors: Tensor) -> list[Tensor]:
+    """Views of `(count, features)` as `(count, rows, channels)`, for each group of rows and stream."""
+    groups = vectors.unflatten(1, (-1, sum(head.streams))).split(head.row_groups, dim=1)
+    return [block for group in groups for block in group.split(head.streams, dim=2)]
+
+
+def _regularised(gram: Tensor, ridge: float | Tensor, examples: Examples) -> Tensor:
+    """Adding one to every product is the bias. A video that weighs more gets less of the ridge."""
+    weights = torch.ones(len(examples), dtype=torch.float64)
+    weights[~examples.validation] = examples[~examples.validation].weights()
+    regularised = gram.double() + 1
+    regularised.diagonal().add_(ridge / weights)
+    return regularised
+
+
+def _left_out(inverse: Tensor, examples: Examples) -> Tensor:
+    """Each video's outputs from ridge regression on all other groups, given the regularised inverse."""
+    outputs = examples.targets.double()
+    dual = inverse @ examples.targets.double()
+    # Each group needs only its own block of the inverse. Groups of one size are solved together.
+    order = examples.groups.argsort(stable=True)
+    sizes = torch.bincount(examples.groups)[examples.groups[order]]
+    batches = [order[sizes == size].view(-1, size) for size in sizes.unique().tolist()]
+    cells = [(rows[:, :, None] * len(inverse) + rows[:, None]).flatten() for rows in batches]
+    blocks = inverse.take(torch.cat(cells)).split([len(each) for each in cells])
+    for rows, block in zip(batches, blocks, strict=True):
+        outputs[rows] -= torch.linalg.solve(block.view(*rows.shape, -1), dual[rows])
+    return outputs

@@ -1,15 +1,14 @@
 """The clips that a trained model is asked about: finding them, and getting their features."""
 
 from collections.abc import Generator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from mmaction.structures import ActionDataSample
 
-from ocp_mmaction.datasets.feature_files import is_feature_file, read_features
+from ocp_mmaction.datasets.feature_files import is_feature_file, read_features, without_companions
 from ocp_mmaction.errors import InputError
-from ocp_mmaction.features import VideoEncoder
 from ocp_mmaction.models import FeatureRecognizer
 from ocp_mmaction.models.preprocessor import FeatureBatch
 from ocp_mmaction.video import find_videos
@@ -43,10 +42,11 @@ def find_clips(path: Path, model: FeatureRecognizer) -> list[Path]:
     """The clip itself, or all in a folder that are of the kind that the model was trained on."""
     if not path.exists():
         raise InputError(f"{path}: no such file or folder. Check the path.")
-    if not path.is_dir():
+    if not path.is_dir() or is_feature_file(path):
         return [path]
-    wants_features = not (model.description and model.description.encoder)
+    wants_features = model.description.encoder is None
     found = [clip for clip in find_videos(path, is_feature_file) if is_feature_file(clip) == wants_features]
+    found = sorted(without_companions(found, beside_videos=False)) if wants_features else found
     if not found:
         kind = "feature files" if wants_features else "videos or frames"
         raise InputError(f"{path} holds no {kind}, which this model was trained on. Check the path.")
@@ -54,10 +54,10 @@ def find_clips(path: Path, model: FeatureRecognizer) -> list[Path]:
 
 
 def read_clips(
-    paths: Sequence[Path], model: FeatureRecognizer
+    paths: Sequence[Path], model: FeatureRecognizer, boxes: Path | None = None
 ) -> Generator[tuple[Path, ClipFeatures | InputError], None, None]:
     """Each clip's features, or what is wrong with it, as they complete. Videos share the cores."""
-    encoder = _encoder(model)
+    encoder = model.description.encoder
     videos = [path for path in paths if encoder and not is_feature_file(path)]
     for path in sorted(set(paths) - set(videos)):
         try:
@@ -65,7 +65,7 @@ def read_clips(
         except InputError as error:
             yield path, error
     if encoder and videos:
-        for path, streams in encoder.encode(videos):
+        for path, streams in model.encode_all(videos, boxes):
             if isinstance(streams, InputError):
                 yield path, streams
             else:
@@ -74,20 +74,12 @@ def read_clips(
                 yield path, ClipFeatures(path, wanted, edges, "seconds")
 
 
-def _encoder(model: FeatureRecognizer) -> VideoEncoder | None:
-    """The model's encoder, without tracking if nothing reads it."""
-    encoder = model.description.encoder if model.description else None
-    if encoder and model.stream_names == ["appearance"]:
-        return replace(encoder, settings=replace(encoder.settings, motion=None), motion=None)
-    return encoder
-
-
 def _from_file(path: Path, model: FeatureRecognizer) -> ClipFeatures:
     if not is_feature_file(path):
         raise InputError(f"{path} is no feature file, and the model was trained on those. Give features.")
     if model.fusion:
         raise InputError(f"{path} holds features, but this model needs the video's motion. Give the video.")
-    features = read_features(path, model.cls_head.in_channels)
+    features = read_features(path, model.description.width, model.description.time_axis)
     return ClipFeatures(path, {"features": features}, np.arange(len(features) + 1.0), "steps")
 
 

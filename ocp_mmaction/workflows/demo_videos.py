@@ -59,12 +59,17 @@ def draw_frames(order: Sequence[str], rng: np.random.Generator, pause: int = 0) 
         yield cv2.warpAffine(scene, np.column_stack([np.eye(2), -_MARGIN - shift]), (_WIDTH, _HEIGHT))
 
 
+def set_paths(folder: Path, clips_a_class: int, seed: int) -> dict[Path, Sequence[str]]:
+    """The files of a set, in a folder for each of the six orders, each with its order."""
+    return {
+        folder / "-".join(order) / f"{'-'.join(order)}_{seed}_{number}.mp4": order
+        for order in permutations(_COLOURS)
+        for number in range(clips_a_class)
+    }
+
+
 def draw_set(folder: Path, clips_a_class: int, seed: int) -> None:
-    """Write a folder for each of the six orders."""
+    """Write those files."""
     rng = np.random.default_rng(seed)
-    for order in permutations(_COLOURS):
-        name = "-".join(order)
-        for number in range(clips_a_class):
-            write_video(
-                folder / name / f"{name}_{seed}_{number}.mp4", draw_frames(order, rng, _PAUSE), fps=25
-            )
+    for path, order in set_paths(folder, clips_a_class, seed).items():
+        write_video(path, draw_frames(order, rng, _PAUSE), fps=25)

@@ -37,10 +37,10 @@ def explain(model: FeatureRecognizer, clip: ClipFeatures) -> Explanation:
     """The classifier is linear in the pooled values. Each term is spread evenly over its window."""
     head, batch = model.cls_head, clip.batch(model)
     assert isinstance(head, OrderAwareConvHead)
-    assert model.description
-    widths, steps = model.description.streams, int(batch.lengths[0])
-    pooled, [starts] = head.locate(batch.frames, batch.lengths)
-    terms = (head.fc_cls.weight * head.scaling(pooled)).cpu().double()  # (classes, features)
+    [whole] = batch.parts
+    widths, steps = model.description.streams, int(whole.lengths[0])
+    pooled, [starts] = head.pooling.locate(whole.frames, whole.lengths)
+    terms = (head.fc_cls.weight * head.normalise(pooled)).cpu().double()  # (classes, features)
     terms, of_means = terms.tensor_split([len(starts)], dim=1)
 
     # Windows may reach past both ends of the clip, where its first and last steps are repeated.
@@ -56,7 +56,7 @@ def explain(model: FeatureRecognizer, clip: ClipFeatures) -> Explanation:
         evidence.index_add_(
             2, (torch.arange(-interval, steps) + offset).clamp(0, steps - 1), by_start / interval
         )
-    if head.with_mean:
+    if head.pooling.with_mean:
         by_stream = torch.stack(
             [part.sum(dim=1) for part in of_means.split(list(widths.values()), dim=1)], dim=1
         )

@@ -55,6 +55,16 @@ class Prediction:
     unit: str
     explanation: Explanation | None = None
     timeline: Timeline | None = None
+    multi_label: bool = False
+
+    @property
+    def labels(self) -> list[str]:
+        """The clip's class or, where classes are independent, all those that are likelier than not."""
+        return (
+            [name for name in self.ranking if self.scores[name] > 0.5]
+            if self.multi_label
+            else self.ranking[:1]
+        )
 
     @property
     def ranking(self) -> list[str]:
@@ -63,7 +73,11 @@ class Prediction:
 
 
 def predict(
-    checkpoint: Path, inputs: Sequence[Path], question: Question | None = None, weights: Path | None = None
+    checkpoint: Path,
+    inputs: Sequence[Path],
+    question: Question | None = None,
+    weights: Path | None = None,
+    boxes: Path | None = None,
 ) -> Iterator[Prediction | InputError]:
     """Yield each clip's prediction, or what is wrong with it, in the order of the inputs.
 
@@ -72,9 +86,10 @@ def predict(
         inputs: Videos, folders of frames, feature files, or folders of any of these.
         question: What is wanted besides the class.
         weights: A local file of the image network's weights.
+        boxes: The videos' boxes around people, a file or a folder, for a model that was trained with such.
     """
     question = question or Question()
-    model = _load(checkpoint, weights)
+    model = load_model(checkpoint, weights)
     if question.window:
         model.fusion = None  # the global vector describes the whole recording, and no window of it
     elif question.explain and not isinstance(model.cls_head, OrderAwareConvHead):
@@ -88,7 +103,9 @@ def predict(
         except InputError as error:
             order.append(path)
             answers[path] = error
-    with closing(read_clips([path for path in dict.fromkeys(order) if path not in answers], model)) as clips:
+    with closing(
+        read_clips([path for path in dict.fromkeys(order) if path not in answers], model, boxes)
+    ) as clips:
         for path in order:
             while path not in answers:
                 done, clip = next(clips)
@@ -96,29 +113,26 @@ def predict(
             yield answers[path]
 
 
-def _load(checkpoint: Path, weights: Path | None) -> FeatureRecognizer:
-    model = FeatureRecognizer.from_checkpoint(checkpoint, str(weights) if weights else None)
-    encoder = model.description.encoder if model.description else None
-    network = encoder.settings.appearance if encoder else None
-    if not weights and network and network.weights and not Path(network.weights).is_file():
-        model.use_weights(None)  # a file of the training machine; the hub's are checked against its digest
-    return model.to(choose_device())
+def load_model(checkpoint: Path, weights: Path | None = None) -> FeatureRecognizer:
+    """A saved model, on the best device."""
+    return FeatureRecognizer.from_checkpoint(checkpoint, weights).to(choose_device())
 
 
 @torch.no_grad()
 def _answer(model: FeatureRecognizer, clip: ClipFeatures, question: Question) -> Prediction | InputError:
-    assert model.description
     explanation = timeline = None
     try:
         if question.window:
             timeline = slide(model, clip, question.window, question.threshold)
             scores = timeline.scores.mean(axis=0)
         else:
-            scores = model.scores(clip.batch(model))[0].softmax(dim=0).cpu().numpy()
+            scores = model.cls_head.probabilities(model.scores(clip.batch(model)))[0].cpu().numpy()
             explanation = explain(model, clip) if question.explain else None
     except InputError as error:
         return error
     if not np.isfinite(scores).all():
         return InputError(f"{clip.path} gives no finite scores. Give features of the scale used in training.")
     named = dict(zip(model.description.classes, scores.tolist(), strict=True))
-    return Prediction(clip.path, named, clip.edges, clip.unit, explanation, timeline)
+    return Prediction(
+        clip.path, named, clip.edges, clip.unit, explanation, timeline, model.cls_head.multi_class
+    )

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from mmengine.config import Config
 from torch import distributed
 
-from ocp_mmaction.compat import init_dist
 from ocp_mmaction.engine.data_block import DataBlock
-from ocp_mmaction.engine.preparation import prepare_training
+from ocp_mmaction.engine.launching import join_ranks
+from ocp_mmaction.engine.records import prepare_training
+from ocp_mmaction.engine.survey import survey_splits
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.parallel.progress import say
 
@@ -20,12 +21,12 @@ def prepare_config(config: Config, splits: Sequence[int] = (), launcher: str | N
     """
     if "data" not in config:
         raise InputError(f"{config.filename} has no `data` block, so it has no features to prepare.")
-    block = DataBlock.from_dict(config.data)
+    block = DataBlock.of_config(config)
     launcher = launcher or ("pytorch" if "TORCHELASTIC_RUN_ID" in os.environ else "none")
     if launcher != "none":
-        init_dist(launcher, **config.get("env_cfg", {}).get("dist_cfg", {}))
+        join_ranks(launcher, **config.get("env_cfg", {}).get("dist_cfg", {}))
     try:
-        prepare_training(block, splits)
+        prepare_training(*survey_splits(block, splits), block.skip_bad)
         say(f"The features are ready in {block.store}")
     finally:
         if launcher != "none":

@@ -1,59 +1,75 @@
-"""What `ocp train` reports of a trial: its metrics, and each test clip's prediction."""
+"""What `ocp train` and `ocp test` leave: the metrics, each test clip's prediction, and doubtful labels."""
 
 import csv
-from collections.abc import Sequence
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
 from ocp_mmaction.datasets.annotations import spreadsheet_text
-from ocp_mmaction.workflows.trials import Trial
+from ocp_mmaction.errors import InputError
+from ocp_mmaction.workflows.plots import draw_confusion
+from ocp_mmaction.workflows.trials import Answers
+
+OUTPUTS = ("metrics.json", "confusion.png", "predictions.csv", "suspects.csv")
 
 
-def confusion(trial: Trial) -> np.ndarray:
-    """Counts of test clips, `(true class, predicted class)`."""
-    counts = np.zeros((trial.scores.shape[1],) * 2, int)
-    np.add.at(counts, (trial.labels, trial.scores.argmax(axis=1)), 1)
-    return counts
+@contextmanager
+def staged(out: Path, outputs: Sequence[str], overwrite: bool) -> Iterator[Path]:
+    """Yield a hidden folder to write `outputs` in. On success they move to `out`, the first last."""
+    found = [name for name in outputs if (out / name).exists()]
+    if found and not overwrite:
+        raise InputError(
+            f"{out} already holds {', '.join(found)}. Choose another --out, or replace them with --overwrite."
+        )
+    with TemporaryDirectory(prefix=".partial-", dir=out, ignore_cleanup_errors=True) as folder:
+        try:
+            yield Path(folder)
+        except OSError as error:
+            if error.filename and not Path(error.filename).is_relative_to(folder):
+                raise
+            raise InputError(
+                f"Cannot write the results in {out}: {error.strerror}. Make room, and run the same command "
+                "again. Finished features are kept."
+            ) from error
+        for name in reversed(outputs):
+            if Path(folder, name).exists():
+                Path(folder, name).replace(out / name)
+            elif "metrics.json" in found:  # an earlier run's, which would pass for this one's
+                (out / name).unlink(missing_ok=True)
 
 
-def accuracies(trial: Trial) -> dict[str, float]:
-    """Shares from 0 to 1. The mean over classes leaves out those without test clips."""
-    counts = confusion(trial)
-    tested = counts.sum(axis=1) > 0
-    ranked = np.argsort(-trial.scores, axis=1, kind="stable") == trial.labels[:, None]
-    return dict(
-        top1=float(ranked[:, 0].mean()),
-        top5=float(ranked[:, :5].any(axis=1).mean()),
-        mean_class_accuracy=float((counts.diagonal()[tested] / counts.sum(axis=1)[tested]).mean()),
-        head_top1=float((trial.head_scores.argmax(axis=1) == trial.labels).mean()),
+def write(folder: Path, answers: Answers, metrics: dict[str, Any]) -> None:
+    """Write those of `OUTPUTS` that there is something to put in."""
+    (folder / "metrics.json").write_text(json.dumps(metrics, indent=2) + "\n", encoding="utf-8")
+    _write_table(
+        folder / "predictions.csv", _prediction_rows(answers, metrics["classes"], metrics["multi_label"])
     )
+    if "confusion" in metrics:
+        draw_confusion(folder / "confusion.png", np.array(metrics["confusion"]), metrics["classes"])
+    if suspects := metrics.get("suspects"):
+        _write_table(
+            folder / "suspects.csv", [list(suspects[0]), *(list(each.values()) for each in suspects)]
+        )
 
 
-def metrics_of(
-    trial: Trial, average: Trial, classes: Sequence[str], skipped: Sequence[Path]
-) -> dict[str, Any]:
-    """The content of metrics.json."""
-    return accuracies(trial) | dict(
-        average_pooling=accuracies(average),
-        fused=trial.model.fusion is not None,
-        train_clips=len(trial.trained),
-        test_clips=len(trial.tested),
-        skipped=len(skipped),
-        skipped_clips=list(map(str, skipped)),
-        classes=list(classes),
-        confusion=confusion(trial).tolist(),
-    )
+def _prediction_rows(answers: Answers, classes: Sequence[str], multi_label: bool) -> Iterator[list[Any]]:
+    yield ["path", "label", "predicted", "correct", *(f"p({name})" for name in classes)]
+    names = np.array(classes, object)
+    for path, targets, scores in zip(answers.paths, answers.targets, answers.scores, strict=True):
+        predicted = scores > 0.5 if multi_label else np.arange(len(scores)) == scores.argmax()
+        is_right = int((predicted == targets).all())
+        yield [path, "|".join(names[targets]), "|".join(names[predicted]), is_right, *scores.tolist()]
 
 
-def write_predictions(path: Path, trial: Trial, classes: Sequence[str]) -> None:
-    """A row for each test clip, with every class's probability."""
+def _write_table(path: Path, rows: Iterable[Sequence[Any]]) -> None:
+    def cell(value: Any) -> str:
+        return f"{value:.6f}" if isinstance(value, float) else spreadsheet_text(str(value))
+
     # The byte-order mark makes Excel read other scripts correctly.
     with path.open("w", encoding="utf-8-sig", newline="") as file:
-        writer = csv.writer(file)
-        header = ["path", "label", "predicted", "correct", *(f"p({name})" for name in classes)]
-        writer.writerow(map(spreadsheet_text, header))
-        for clip, label, scores in zip(trial.tested, trial.labels, trial.scores, strict=True):
-            texts = map(spreadsheet_text, [str(clip), classes[label], classes[scores.argmax()]])
-            writer.writerow([*texts, int(scores.argmax() == label), *(f"{score:.6f}" for score in scores)])
+        csv.writer(file).writerows(map(cell, row) for row in rows)

@@ -72,7 +72,7 @@ def slide(model: FeatureRecognizer, clip: ClipFeatures, window: float, threshold
     batches = []
     for first in range(0, len(parts), _BATCH):
         batch = clip.batch(model, parts[first : first + _BATCH])
-        batches.append(model.cls_head(batch.frames, batch.lengths).softmax(dim=1).cpu().numpy())
+        batches.append(model.cls_head.probabilities(batch.map(model.cls_head)).cpu().numpy())
     middles = (clip.edges[starts] + clip.edges[stops[starts]]) / 2
     edges = np.array([clip.edges[0], *(middles[:-1] + middles[1:]) / 2, clip.edges[-1]])
     # A window that catches the ends of two actions can be sure of a third, but its neighbours seldom agree.
@@ -80,5 +80,5 @@ def slide(model: FeatureRecognizer, clip: ClipFeatures, window: float, threshold
     smooth = np.array(
         [scores[max(0, row - reach) : row + reach + 1].mean(axis=0) for row in range(len(scores))]
     )
-    default = (1 + 1 / model.cls_head.num_classes) / 2
+    default = 0.5 if model.cls_head.multi_class else (1 + 1 / model.cls_head.num_classes) / 2
     return Timeline(edges, smooth, default if threshold is None else threshold)

@@ -1,154 +1,147 @@
 """From a folder or a list of clips to a tested model, beside average pooling on the same features."""
 
 import copy
-import json
-from collections.abc import Collection, Mapping
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
-import torch
 from mmengine.config import Config
 
-from ocp_mmaction.datasets.annotations import LabelledSet, write_list
-from ocp_mmaction.datasets.feature_files import is_feature_file
-from ocp_mmaction.datasets.splits import hold_out
+from ocp_mmaction.checkpoints.files import write_checkpoint
+from ocp_mmaction.datasets.annotations import LabelledSet, Sides, write_list
 from ocp_mmaction.engine.data_block import DataBlock
-from ocp_mmaction.engine.screening import ClipPreparer
+from ocp_mmaction.engine.records import Prepared, prepare_training
+from ocp_mmaction.engine.survey import Survey, refuse_bad_clips, survey_splits
 from ocp_mmaction.engine.work_dir import save_config
 from ocp_mmaction.errors import InputError, TooFewTrajectoriesError
+from ocp_mmaction.files import claimed
 from ocp_mmaction.parallel.progress import say
-from ocp_mmaction.workflows import recipes
-from ocp_mmaction.workflows.plots import draw_confusion
-from ocp_mmaction.workflows.results import confusion, metrics_of, write_predictions
-from ocp_mmaction.workflows.trials import Trial, run_trial
+from ocp_mmaction.workflows import adjusting, results
+from ocp_mmaction.workflows.figures import metrics_of, suspects_in
+from ocp_mmaction.workflows.planning import (
+    all_as_training,
+    plan_tests,
+    require_training_clips,
+    shared_sources,
+)
+from ocp_mmaction.workflows.trials import Answers, Trial, quiet_runner, run_trial
 
-OUTPUTS = (
-    "model.pth", "config.py", "metrics.json", "confusion.png", "predictions.csv", "train.csv", "test.csv",
-)  # fmt: skip
+OUTPUTS = ("model.pth", "config.py", *results.OUTPUTS, "train.csv", "val.csv", "test.csv")
 
 
-def train_model(config: Config, out: Path, *, seed: int = 0, overwrite: bool = False) -> dict[str, Any]:
-    """Train and test, leave `OUTPUTS` in `out`, and return the metrics. Until then only the store is written.
+def train_model(
+    config: Config,
+    out: Path,
+    *,
+    seed: int = 0,
+    folds: int | None = None,
+    fit_all: bool = False,
+    overwrite: bool = False,
+) -> dict[str, Any]:
+    """Train, test, and return the metrics. Until the results go into `out`, only the store is written.
 
     Args:
         config: A recipe whose `data` block names the clips. Without test clips, some are held out.
         out: The folder for the results.
-        seed: Seed of the held-out set and of training.
+        seed: Seed of the held-out clips and of training.
+        folds: Test every clip once, in this many folds. The saved model is then fitted on all clips.
+        fit_all: After testing, fit the saved model on all clips.
         overwrite: Replace earlier results.
     """
     config, out = copy.deepcopy(config), out.absolute()
     config.data.setdefault("store", str(out / "features"))
     config.randomness = dict(config.get("randomness") or {}, seed=seed)
-    recipes.anchor_paths(config)
-    recipes.check_head(config)
-    block = DataBlock.from_dict(config.data)
-    _check_places(block, out, overwrite)
+    adjusting.anchor_paths(config)
+    adjusting.check_model(config)
+    block = DataBlock.of_config(config)
+    _check_places(block, out)
+    with claimed(out, "--out"), results.staged(out, OUTPUTS, overwrite) as staging:
+        [listed], survey = survey_splits(block)
+        refuse_bad_clips(survey.inventory, block.skip_bad)
+        tests = plan_tests(listed, survey, folds, seed)
+        if shared := shared_sources(tests[0]):
+            say(f"Sources with clips on both sides flatter the accuracy: {len(shared)}, such as {shared[0]}")
+        splits = [*tests, all_as_training(listed)] if folds or fit_all else tests
+        prepared = _prepare(config, splits, survey, block.skip_bad, staging / "logs")
+        final = _usable_sides(splits[-1], prepared[-1])
 
-    train, test = block.read_sets()
-    listed = [clip.path for side in (train, test) if side for clip in side.clips]
-    preparer = ClipPreparer(Path(block.store), block.features)
-    usable = preparer.screen(listed)
-    preparer.report_bad(listed, block.skip_bad)
-    train, test = _settle_sides(train, test, {path: preparer.digests[path] for path in usable}, seed)
-    if is_feature_file(listed[0]):
-        recipes.drop_extraction(config)
-    elif block.features.motion is None:
-        recipes.drop_motion(config)
+        trial, answers = _train_each(config, prepared, "order-aware pooling", staging / "logs")
+        averaging = adjusting.with_average_pooling(config)
+        _, average = _train_each(averaging, prepared[: len(tests)], "average pooling", staging / "logs")
 
-    out.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".partial-", dir=out, ignore_cleanup_errors=True) as name:
-        staging = Path(name)
-        _use_lists(config, train, test, staging)
-        say("Preparing features, then training with order-aware pooling")
-        try:
-            trial = run_trial(config, staging / "logs", preparer)
-        except TooFewTrajectoriesError:
-            if preparer.appearance is None:
-                raise
-            say("The videos are too short or too still for trajectories. Training on appearance alone.")
-            recipes.drop_motion(config)
-            preparer = ClipPreparer(preparer.store, replace(block.features, motion=None), preparer.appearance)
-            trial = run_trial(config, staging / "logs", preparer)
-        # Damage in the middle of a video shows only in extraction.
-        used = {*trial.trained, *trial.tested}
-        train, test = _only(train, used), _only(test, used)
-        _require_training_clips(train)
-        _use_lists(config, train, test, staging)
-        say("Training with average pooling, for comparison")
-        average = run_trial(recipes.with_average_pooling(config), staging / "logs", preparer)
-
-        metrics = metrics_of(trial, average, train.classes, [path for path in listed if path not in used])
-        config.data.update(train=str(out / "train.csv"), test=str(out / "test.csv"))
-        _write_results(staging, config, trial, metrics)
-        for output in reversed(OUTPUTS):
-            (staging / output).replace(out / output)
+        description = trial.model.description
+        metrics = metrics_of(answers, trial.model, prepared[-1].skipped, average) | dict(
+            train_clips=len(prepared[-1].train),
+            val_clips=len(prepared[-1].val),
+            folds=folds,
+            fitted_on_all=len(splits) > len(tests),
+            shared_sources=len(shared),
+            suspects=suspects_in(answers if folds else trial.held_out, description.classes),
+        )
+        results.write(staging, answers, metrics)
+        for side, labelled in final.items():
+            write_list(staging / f"{side}.csv", labelled)
+        adjusting.name_lists(config, {side: out / f"{side}.csv" for side in final})
+        save_config(config, staging / "config.py")
+        state = {name: tensor.cpu() for name, tensor in trial.model.state_dict().items()}
+        meta = dict(dataset_meta=dict(classes=list(description.classes)))
+        write_checkpoint(staging / "model.pth", dict(state_dict=state, meta=meta))
     return metrics
 
 
-def _check_places(block: DataBlock, out: Path, overwrite: bool) -> None:
-    """Refuse results that would replace something, or that the next run would take for clips."""
-    targets = [out / name for name in OUTPUTS]
-    for source in (Path(each) for each in (block.train, block.test) if each):
-        if source.resolve() in [target.resolve() for target in targets]:
+def _check_places(block: DataBlock, out: Path) -> None:
+    """Refuse results that would replace the input, or that the next run would take for clips."""
+    for source in (Path(each) for each in (block.train, block.val, block.test) if each):
+        if source.resolve() in [(out / name).resolve() for name in OUTPUTS]:
             raise InputError(f"The results would replace your list {source}. Choose another --out.")
         for option, place in (("--out", out), ("--store", Path(block.store))):
             if place.resolve().is_relative_to(source.resolve()):
                 raise InputError(f"{place} would pass for a class of {source}. Choose {option} outside it.")
-    if not overwrite and (found := [target.name for target in targets if target.exists()]):
-        raise InputError(
-            f"{out} already holds {', '.join(found)}. Choose another --out, or replace them with --overwrite."
-        )
 
 
-def _settle_sides(
-    train: LabelledSet, test: LabelledSet | None, digests: Mapping[Path, str], seed: int
-) -> tuple[LabelledSet, LabelledSet]:
-    """The usable training and test clips, with a word on what the test cannot show."""
-    train = _only(train, digests)
-    _require_training_clips(train)
-    train, test = (train, _only(test, digests)) if test else hold_out(train, digests, seed)
-    if not test.clips:
-        raise InputError("None of the test clips can be used. Mend the files listed above.")
-    say(f"{len(train.classes)} classes: {len(train.clips)} training clips and {len(test.clips)} test clips")
-    if untested := _absent(test):
-        say(f"These classes have no test clip, so their accuracy is unknown: {untested}")
-    if shared := {clip.group for clip in train.clips} & {clip.group for clip in test.clips}:
-        say(f"Sources with clips on both sides flatter the accuracy: {len(shared)}, such as {min(shared)}")
-    return train, test
+def _prepare(
+    config: Config, splits: Sequence[Sides], survey: Survey, skip_bad: bool, logs: Path
+) -> list[Prepared]:
+    """Prepare all splits. Where the clips cannot give the recipe's features, the config gives way."""
+    if survey.store is None:
+        adjusting.drop_extraction(config)
+    elif survey.store.settings.motion is None:
+        adjusting.drop_motion(config)
+    elif config.model.get("fusion"):
+        quiet_runner(config, logs).require_fusion_to_be_fitted()
+    try:
+        return prepare_training(splits, survey, skip_bad)
+    except TooFewTrajectoriesError:
+        if not (survey.store and survey.store.appearance):
+            raise
+    say("The videos are too short or too still for trajectories. Training on appearance alone.")
+    adjusting.drop_motion(config)
+    store = replace(survey.store, settings=replace(survey.store.settings, motion=None))
+    return prepare_training(splits, replace(survey, store=store), skip_bad)
 
 
-def _require_training_clips(train: LabelledSet) -> None:
-    if len(train.classes) < 2:
-        raise InputError(f"There is only one class, {train.classes[0]}. Give clips of at least two.")
-    if absent := _absent(train):
-        raise InputError(f"These classes have no usable training clip: {absent}. Add clips, or remove them.")
+def _usable_sides(sides: Sides, prepared: Prepared) -> dict[str, LabelledSet]:
+    """The clips that are left, by side. Damage in the middle of a video shows only in extraction."""
+    skipped = set(prepared.skipped)
+    usable = {
+        name: replace(side, clips=tuple(clip for clip in side.clips if clip.path not in skipped))
+        for name, side in dict(train=sides.train, val=sides.val, test=sides.test).items()
+        if side
+    }
+    require_training_clips(usable["train"])
+    return usable
 
 
-def _absent(labelled: LabelledSet) -> str:
-    present = {clip.label for clip in labelled.clips}
-    return ", ".join(name for label, name in enumerate(labelled.classes) if label not in present)
-
-
-def _only(labelled: LabelledSet, paths: Collection[Path]) -> LabelledSet:
-    return replace(labelled, clips=tuple(clip for clip in labelled.clips if clip.path in paths))
-
-
-def _use_lists(config: Config, train: LabelledSet, test: LabelledSet, folder: Path) -> None:
-    """Write both sides as lists, which hold the class names and groups, and point the config at them."""
-    for key in ("layout", "root", "split", "fold", "folds", "group_pattern"):
-        config.data.pop(key, None)
-    for side, labelled in dict(train=train, test=test).items():
-        write_list(folder / f"{side}.csv", labelled)
-        config.data[side] = str(folder / f"{side}.csv")
-
-
-def _write_results(folder: Path, config: Config, trial: Trial, metrics: dict[str, Any]) -> None:
-    classes = metrics["classes"]
-    state = {name: tensor.cpu() for name, tensor in trial.model.state_dict().items()}
-    torch.save(dict(state_dict=state, meta=dict(dataset_meta=dict(classes=classes))), folder / "model.pth")
-    save_config(config, folder / "config.py")
-    (folder / "metrics.json").write_text(json.dumps(metrics, indent=2) + "\n", encoding="utf-8")
-    write_predictions(folder / "predictions.csv", trial, classes)
-    draw_confusion(folder / "confusion.png", confusion(trial), classes)
+def _train_each(
+    config: Config, splits: Sequence[Prepared], pooling: str, logs: Path
+) -> tuple[Trial, Answers]:
+    """Train on each split. Returns the last trial, and all the answers on test clips."""
+    answers, tests = [], sum(bool(prepared.test) for prepared in splits)
+    for number, prepared in enumerate(splits, start=1):
+        which = "" if tests == 1 else f", fold {number} of {tests}"
+        say(f"Training with {pooling}{which if prepared.test else ', on all clips'}")
+        trial = run_trial(config, prepared, logs)
+        if trial.answers:
+            answers.append(trial.answers)
+    return trial, Answers.joined(answers)

@@ -1,8 +1,10 @@
-"""Training one config quietly, and scoring each of its test clips."""
+"""Training one config quietly, and scoring a model's test clips."""
 
 import time
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,8 +12,9 @@ from mmengine.config import Config
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
-from ocp_mmaction.engine import FeatureRunner
-from ocp_mmaction.engine.screening import ClipPreparer
+from ocp_mmaction.engine import FeatureRunner, FitStartHook
+from ocp_mmaction.engine.hooks import HeldOut, batches
+from ocp_mmaction.engine.records import Prepared
 from ocp_mmaction.models import FeatureRecognizer
 from ocp_mmaction.parallel.progress import say
 
@@ -19,24 +22,36 @@ _SILENCE = 15  # seconds that training may go without a line
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
-    """A trained model and its answers on the test clips.
+class Answers:
+    """A model's answers on some clips, one row each.
 
     Attributes:
-        model: The model.
-        trained: The training clips that could be used.
-        tested: The test clips that could be used, one for each row of the arrays.
-        labels: Their true labels.
-        scores: The model's probabilities, `(clips, classes)`.
+        paths: The clips.
+        sources: Their groups.
+        targets: `(clips, classes)`, true where a clip has a class.
+        scores: The model's probabilities, likewise.
         head_scores: The same without fusion.
     """
 
-    model: FeatureRecognizer
-    trained: list[Path]
-    tested: list[Path]
-    labels: np.ndarray
+    paths: np.ndarray
+    sources: np.ndarray
+    targets: np.ndarray
     scores: np.ndarray
     head_scores: np.ndarray
+
+    @classmethod
+    def joined(cls, parts: Sequence["Answers"]) -> "Answers":
+        """Those of several folds together."""
+        return cls(*(np.concatenate([getattr(part, item.name) for part in parts]) for item in fields(cls)))
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """A trained model, its answers on any test clips, and its start's on the training clips."""
+
+    model: FeatureRecognizer
+    answers: Answers | None
+    held_out: HeldOut | None
 
 
 class _EpochLines(Hook):
@@ -60,26 +75,30 @@ def quiet_runner(config: Config, scratch: Path) -> FeatureRunner:
     return FeatureRunner.from_cfg(quiet)
 
 
-def run_trial(config: Config, scratch: Path, preparer: ClipPreparer | None = None) -> Trial:
-    """Prepare, train and test, quietly."""
+def run_trial(config: Config, prepared: Prepared, scratch: Path) -> Trial:
+    """Train on a split and answer its test clips, quietly."""
     runner = quiet_runner(config, scratch)
-    runner.preparer = preparer
     runner.register_hook(_EpochLines())
-    runner.train()
-    runner.test()
+    runner.train(prepared)
+    answers = answer(runner.recognizer, runner.dataset_of(prepared.test)) if prepared.test else None
+    held_out = next((hook.held_out for hook in runner.hooks if isinstance(hook, FitStartHook)), None)
+    return Trial(runner.recognizer, answers, held_out)
 
-    model, samples, scores, head_scores = runner.recognizer.eval(), [], [], []
-    with torch.no_grad():
-        for data in runner.test_dataloader:
-            batch = model.data_preprocessor(data)["inputs"]
-            samples += data["data_samples"]
-            scores.append(model.scores(batch))
-            head_scores.append(model.cls_head(batch.frames, batch.lengths))
-    dataset = runner.train_dataloader.dataset
-    return Trial(
-        model,
-        [Path(dataset.get_data_info(row)["filename"]) for row in range(len(dataset))],
-        [Path(sample.filename) for sample in samples],
-        np.array([sample.gt_label.item() for sample in samples]),
-        *(torch.cat(each).softmax(dim=1).cpu().numpy() for each in (scores, head_scores)),
+
+@torch.no_grad()
+def answer(model: FeatureRecognizer, dataset: Any) -> Answers:
+    """Score each clip of a dataset once."""
+    head, scores, head_scores = model.eval().cls_head, [], []
+    for batch in batches(model, [(dataset, row) for row in range(len(dataset))]):
+        head_scores.append(batch.map(head))
+        scores.append(model.fuse(head_scores[-1], batch))
+    records = [dataset.get_data_info(row) for row in range(len(dataset))]
+    targets = np.zeros((len(records), head.num_classes), bool)
+    for row, record in zip(targets, records, strict=True):
+        row[record["label"]] = True
+    return Answers(
+        np.array([record["filename"] for record in records], object),
+        np.array([record["group"] for record in records], object),
+        targets,
+        *(head.probabilities(torch.cat(each)).cpu().numpy() for each in (scores, head_scores)),
     )

@@ -13,6 +13,7 @@ import pytest
 import torch
 from mmaction.apis import inference_recognizer, init_recognizer
 
+from ocp_mmaction.errors import InputError
 from ocp_mmaction.features import VideoEncoder, appearance, extraction
 from ocp_mmaction.models import FeatureRecognizer
 from ocp_mmaction.video import read_frames, write_video
@@ -52,7 +53,7 @@ def test_results_keep_the_inputs_order_and_bad_inputs_fail_at_the_end(ocp, video
     bad = [tmp_path / name for name in ("cut.mp4", "missing.mp4", "empty", "features.npy")]
     calls, encode = [], VideoEncoder.encode
     monkeypatch.setattr(
-        VideoEncoder, "encode", lambda self, paths: calls.append(paths) or encode(self, paths)
+        VideoEncoder, "encode", lambda self, paths, boxes: calls.append(paths) or encode(self, paths, boxes)
     )
     done = ocp("predict", video_run.out / "model.pth", second, *bad, video_run.clips, "--json", fails=True)
     assert [record["path"] for record in records(done)] == [str(second), str(first), str(second)]
@@ -139,11 +140,38 @@ def test_weights_that_stayed_on_the_training_machine_come_from_the_hub(
 ):
     model = FeatureRecognizer.from_checkpoint(video_run.out / "model.pth", str(tmp_path / "gone.pth"))
     torch.save(dict(state_dict=model.state_dict()), tmp_path / "model.pth")
-    load = appearance._load_network
+    load = appearance.load_network
 
     def hub(settings):
         assert settings.weights is None
         return load(replace(settings, weights=small_cnn["weights"]))
 
-    monkeypatch.setattr(appearance, "_load_network", hub)
+    monkeypatch.setattr(appearance, "load_network", hub)
     assert len(records(ocp("predict", tmp_path / "model.pth", video_run.clips / "spin-slide", "--json"))) == 1
+
+
+def test_a_new_video_s_boxes_are_given_with_it_and_never_taken_from_training(
+    ocp, drawn_videos, small_options, tmp_path, monkeypatch
+):
+    def write_boxes(path, line):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("".join(f"{frame} {line}\n" for frame in range(100)))
+        return path
+
+    for video in drawn_videos.rglob("*.mp4"):
+        write_boxes(tmp_path / "boxes" / video.parent.name / f"{video.stem}.bb", "")
+    words = [drawn_videos / "train", "--test", drawn_videos / "test", "--out", tmp_path / "out"]
+    ocp("train", *words, *small_options, f"data.motion.boxes={tmp_path / 'boxes'}")
+    checkpoint, video = tmp_path / "out/model.pth", drawn_videos / "test/slide-spin/test0.mp4"
+    model = init_recognizer(str(tmp_path / "out/config.py"), str(checkpoint), device="cpu")
+    assert "--boxes" in ocp("predict", checkpoint, video, fails=True).err
+    with pytest.raises(InputError, match="boxes=FILE"):
+        inference_recognizer(model, str(video))
+
+    seen, track = [], extraction.track
+    monkeypatch.setattr(extraction, "track", lambda *a, **k: seen.append(k["boxes"]) or track(*a, **k))
+    boxes = write_boxes(tmp_path / "new.bb", "10 20 110 100 1")
+    [record] = records(ocp("predict", checkpoint, video, "--boxes", boxes, "--json"))
+    inferred = inference_recognizer(model, dict(filename=str(video), boxes=str(boxes))).pred_score
+    np.testing.assert_allclose(inferred, list(record["scores"].values()), atol=1e-4)
+    assert [each[5].tolist() for each in seen] == [[[10, 20, 110, 100]]] * 2

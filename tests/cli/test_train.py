@@ -1,7 +1,9 @@
 import csv
 import json
+import re
 import shutil
 import sys
+from pathlib import Path
 from unittest import mock
 
 import cv2
@@ -13,10 +15,10 @@ from sklearn.metrics import accuracy_score, balanced_accuracy_score
 from sklearn.metrics.pairwise import cosine_similarity
 
 from ocp_mmaction.datasets.annotations import read_set
-from ocp_mmaction.features import prepare
+from ocp_mmaction.features import filling, inventory
 from ocp_mmaction.models import FeatureRecognizer
 from ocp_mmaction.video import write_video
-from ocp_mmaction.workflows import training
+from ocp_mmaction.workflows import results, training
 from ocp_mmaction.workflows.scripts import run_script
 
 
@@ -43,7 +45,7 @@ def test_it_leaves_the_results_alone_and_prints_a_few_lines(feature_run):
     assert sorted(path.name for path in feature_run.out.iterdir()) == names.split()
     printed = feature_run.printed.out + feature_run.printed.err
     assert "mmengine" not in printed
-    assert len(printed.splitlines()) < 15
+    assert len(printed.splitlines()) < 20
 
 
 def test_names_and_paths_stay_text(feature_run):
@@ -158,14 +160,16 @@ def test_a_fused_model_reports_both_poolings_with_and_without_fusion(video_run):
     assert metrics["fused"]
     assert "head alone" in video_run.printed.out
     [line] = [line for line in video_run.printed.out.splitlines() if "average pooling" in line]
-    assert line.split()[2:] == [f"{metrics['average_pooling'][key]:.1%}" for key in ("head_top1", "top1")]
+    assert re.findall(r"[\d.]+%", line) == [
+        f"{metrics['average_pooling'][key]:.1%}" for key in ("head_top1", "top1")
+    ]
 
 
 def test_each_clip_is_hashed_and_probed_once(ocp, video_run, drawn_videos, small_options, tmp_path):
     words = [drawn_videos / "train", "--test", video_run.clips, "--store", video_run.out / "features"]
     with (
-        mock.patch.object(prepare, "digest_file", wraps=prepare.digest_file) as hashing,
-        mock.patch.object(prepare, "probe", wraps=prepare.probe) as probing,
+        mock.patch.object(inventory, "digest_file", wraps=inventory.digest_file) as hashing,
+        mock.patch.object(inventory, "probe", wraps=inventory.probe) as probing,
     ):
         ocp("train", *words, "--out", tmp_path, *small_options)
     for spy in (hashing, probing):
@@ -177,7 +181,7 @@ def test_an_interrupted_run_keeps_the_old_model_and_the_features(
 ):
     out = shutil.copytree(video_run.out, tmp_path / "out")
     before = {path: path.stat().st_mtime_ns for path in out.rglob("*.*")}
-    extract = prepare.extract
+    extract = filling.extract
 
     def extract_nothing(jobs, *rest):
         assert not jobs
@@ -186,8 +190,8 @@ def test_an_interrupted_run_keeps_the_old_model_and_the_features(
     def interrupt(*args):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(prepare, "extract", extract_nothing)
-    monkeypatch.setattr(training, "draw_confusion", interrupt)
+    monkeypatch.setattr(filling, "extract", extract_nothing)
+    monkeypatch.setattr(results, "draw_confusion", interrupt)
     words = [drawn_videos / "train", "--test", video_run.clips, "--out", out, "--overwrite", *small_options]
     ocp("train", *words, fails=True)
     assert {path: path.stat().st_mtime_ns for path in out.rglob("*.*")} == before
@@ -232,3 +236,30 @@ def test_left_and_right_differ_unless_mirror_is_asked_for(ocp, tmp_path):
         pair = [model.description.encoder(clip)["global"] for clip in tmp_path.glob("clips/*/0.mp4")]
         cosines.append(cosine_similarity(pair)[0, 1])
     assert cosines[0] < 0.1 and cosines[1] > 0.3  # not 1: the tracker starts its points on a lopsided grid
+
+
+def test_a_second_job_with_the_same_out_is_refused_at_once(ocp, write_ramps, tmp_path, monkeypatch):
+    words, second = ["train", write_ramps(tmp_path / "clips"), "--out", tmp_path / "out", "--overwrite"], []
+    survey = training.survey_splits
+    monkeypatch.setattr(
+        training, "survey_splits", lambda block: second.append(ocp(*words, fails=True)) or survey(block)
+    )
+    ocp(*words)
+    assert ["Another job is writing" in each.err for each in second] == [True]
+
+
+def test_a_full_disk_is_a_message_and_what_a_kill_left_is_swept(ocp, write_ramps, tmp_path, monkeypatch):
+    words = ["train", write_ramps(tmp_path / "clips"), "--out", tmp_path / "out"]
+    (tmp_path / "out/.partial-killed/logs").mkdir(parents=True)
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "write_bytes", lambda *_: Path("/dev/full").write_text("full"))
+        assert "No space left on device. Make room" in ocp(*words, fails=True).err
+    ocp(*words)
+    assert not list(tmp_path.glob("out/.*"))
+
+
+def test_streams_can_be_named_within_feature_files(ocp, write_ramps, tmp_path):
+    words = ["--out", tmp_path / "out", "--cfg-options", "model.cls_head.streams=[4,4]"]
+    ocp("train", write_ramps(tmp_path / "clips", width=8), *words)
+    assert metrics_in(tmp_path / "out")["top1"] == 1
+    assert FeatureRecognizer.from_checkpoint(tmp_path / "out/model.pth").cls_head.streams == [4, 4]

@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 import torch
 
-from ocp_mmaction.compat import read_checkpoint
+from ocp_mmaction.checkpoints.files import read_checkpoint
+from ocp_mmaction.engine import FeatureRunner
 from ocp_mmaction.features.motion import MotionEncoder
 from tests.processes import OCP, TEST, TRAIN, Command, start_server, stored, write_config
 
@@ -43,10 +44,12 @@ def free_port():
         return str(server.getsockname()[1])
 
 
-def torchrun(folder, *words):
+def torchrun(folder, *words, fault=None):
     options = ["--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={free_port()}"]
     options += ["--start-method=fork", "--run-path"]  # spares each rank its imports
-    return Command(folder, Path(sys.executable).with_name("torchrun"), *options, *words, **LOOPBACK).wait()
+    return Command(
+        folder, Path(sys.executable).with_name("torchrun"), *options, *words, fault=fault, **LOOPBACK
+    ).wait()
 
 
 def metrics(command):
@@ -64,8 +67,18 @@ def test_two_ranks_prepare_the_features_of_one_and_decode_each_video_once(config
     assert prepared.decoded == sorted(config.parent.rglob("*.mp4"))
 
 
+def keep_each_rank_s_parameters():
+    train = FeatureRunner.train
+    FeatureRunner.train = lambda runner: torch.save(
+        {name: each.data for name, each in train(runner).named_parameters()}, f"rank{runner.rank}.pt"
+    )
+
+
 def test_two_ranks_train_and_give_the_test_metrics_of_one(config, alone, tmp_path):
-    torchrun(tmp_path, TRAIN, config, "--launcher", "pytorch", "--cfg-options", "train_cfg.max_epochs=2")
+    words = TRAIN, config, "--launcher", "pytorch", "--cfg-options", "train_cfg.max_epochs=2"
+    torchrun(tmp_path, *words, fault=keep_each_rank_s_parameters)
+    # The ranks see different clips, so only shared gradients keep their parameters the same.
+    torch.testing.assert_close(*(torch.load(tmp_path / f"rank{n}.pt") for n in (0, 1)), rtol=0, atol=0)
     assert stored(tmp_path) == stored(alone)
     together, single = (read_checkpoint(each / "run/epoch_2.pth")["state_dict"] for each in (tmp_path, alone))
     # The sampler pads the second rank's share with one clip, so the gradients differ a little.

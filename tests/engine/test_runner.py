@@ -13,9 +13,11 @@ from mmaction.registry import RUNNERS
 from mmengine.config import Config
 from mmengine.dataset import Compose
 
-from ocp_mmaction.compat import read_checkpoint
+from ocp_mmaction.checkpoints.files import read_checkpoint
+from ocp_mmaction.engine import runner as runner_module
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.features.motion import MotionEncoder
+from ocp_mmaction.files import claimed
 from ocp_mmaction.models import FeatureRecognizer
 
 FUSED = {
@@ -132,8 +134,8 @@ def test_a_checkpoint_under_another_head_stops(run_test, change):
 
 def test_a_checkpoint_cannot_choose_what_is_built(trained, tmp_path):
     state = weights(trained / "epoch_4.pth")
-    text = state["description.manifest"].numpy().tobytes().replace(b"OrderAwareConvHead", b"builtins.print")
-    state["description.manifest"] = torch.tensor(list(text), dtype=torch.uint8)
+    text = state["cls_head.options"].numpy().tobytes().replace(b"OrderAwareConvHead", b"builtins.print")
+    state["cls_head.options"] = torch.tensor(list(text), dtype=torch.uint8)
     torch.save({"state_dict": state}, tmp_path / "other.pth")
     with pytest.raises(InputError, match="a head of its own"):
         FeatureRecognizer.from_checkpoint(tmp_path / "other.pth")
@@ -288,7 +290,7 @@ def test_overwriting_leaves_no_checkpoint_of_the_earlier_run(make_config, traine
     assert "overwrite" not in Config.fromfile(tmp_path / "paper.py")
 
 
-def test_a_validation_loop_is_refused(make_config, tmp_path):
+def test_a_validation_loop_without_clips_is_refused(make_config, tmp_path):
     config = make_config(tmp_path)
     config.update(val_cfg={}, val_dataloader=config.test_dataloader, val_evaluator=config.test_evaluator)
     with pytest.raises(InputError, match=r"data\.fold"):
@@ -306,3 +308,84 @@ def test_clips_that_hardly_change_over_time_train(make_config, tmp_path, steps, 
     runner = RUNNERS.build(make_config(tmp_path / "run", **sides))
     runner.train()
     assert runner.test()["acc/top1"] == 1
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"custom_hooks": []}, "fitted by FitStartHook"),
+        ({"model.cls_head": dict(_delete_=True, type="BaselinePoolingHead", pooling="gru")}, "gru or conv"),
+        ({"model.cls_head": dict(_delete_=True, type="BaselinePoolingHead", pooling="conv")}, "gru or conv"),
+        ({"data.motion": None}, "needs motion"),
+    ],
+)
+def test_a_fusion_that_would_stay_off_is_refused_before_any_extraction(
+    make_config, tmp_path, change, message
+):
+    config = make_config(tmp_path, **FUSED | change | {"data.store": str(tmp_path / "store")})
+    with pytest.raises(InputError, match=message):
+        RUNNERS.build(config).train()
+    assert not (tmp_path / "store").exists()
+
+
+def test_going_on_with_more_clips_refits_the_fusion_and_keeps_the_head(
+    make_config, trained, drawn_videos, tmp_path
+):
+    videos = shutil.copytree(drawn_videos / "train", tmp_path / "videos")
+    # Under the wrong class, where only a fusion that has been fitted on it would put it.
+    new = shutil.copy(drawn_videos / "test/slide-spin/test0.mp4", videos / "spin-slide/new.mp4")
+    more = {"data.train": str(videos), "data.test": None, "optim_wrapper.optimizer.lr": 0}
+    before = FeatureRecognizer.from_checkpoint(trained / "epoch_4.pth")
+    config = make_config(tmp_path / "run", load_from=str(trained / "epoch_4.pth"), **FUSED | more)
+    after = RUNNERS.build(config).train()
+    vector = torch.from_numpy(before.encode(new)["global"])[None]
+    assert [model.fusion.margins(vector).argmax() for model in (before, after)] == [0, 1]
+    torch.testing.assert_close(after.cls_head.state_dict(), before.cls_head.state_dict())
+
+
+def test_a_model_is_whole_when_it_is_built_and_its_checkpoint_is_read_once(
+    make_config, trained, tmp_path, monkeypatch
+):
+    reads = []
+    monkeypatch.setattr(torch, "load", lambda *a, load=torch.load, **k: reads.append(a[0]) or load(*a, **k))
+    runner = RUNNERS.build(make_config(tmp_path, load_from=str(trained / "epoch_4.pth"), **FUSED))
+    assert runner.model.cls_head(torch.ones(1, 9, 1)).shape == (1, 2)
+    runner.test()
+    assert reads.count(trained / "epoch_4.pth") == 1
+
+
+def test_a_second_job_in_one_work_dir_is_refused_at_once(make_config, tmp_path, monkeypatch):
+    monkeypatch.delattr(runner_module, "survey_splits")
+    with claimed(tmp_path, ""), pytest.raises(InputError, match="Another job"):
+        RUNNERS.build(make_config(tmp_path)).train()
+
+
+def test_a_user_s_file_that_is_named_like_the_config_is_not_replaced(make_config, tmp_path):
+    (tmp_path / "paper.py").write_text("mine")
+    with pytest.raises(InputError, match=r"would replace .*paper\.py"):
+        RUNNERS.build(make_config(tmp_path)).train()
+    assert (tmp_path / "paper.py").read_text() == "mine"
+
+
+def test_nothing_is_tracked_that_nothing_reads(make_config, drawn_videos, tmp_path, monkeypatch):
+    monkeypatch.delattr("ocp_mmaction.features.extraction.track")
+    config = make_config(tmp_path, **{"data.motion.reduction": None, "data.store": str(tmp_path / "store")})
+    RUNNERS.build(config).train()
+    model = init_recognizer(config, str(tmp_path / "epoch_4.pth"), device="cpu")
+    assert len(inference_recognizer(model, str(drawn_videos / "test/spin-slide/test0.mp4")).pred_score) == 2
+
+
+def test_validation_clips_judge_the_start_and_are_never_test_clips(make_config, feature_files, tmp_path):
+    val = {"data.val": feature_files.pop("data.test"), "data.test": None}
+    config = make_config(tmp_path / "run", **feature_files | val)
+    config.update(val_cfg={}, val_dataloader=config.test_dataloader, val_evaluator=config.test_evaluator)
+    config.log_level = "INFO"
+    runner = RUNNERS.build(config)
+    runner.train()
+    log = next((tmp_path / "run").rglob("*.log")).read_text()
+    assert "on 6 validation videos" in log
+    assert "Epoch(val)" in log
+    assert len(runner.train_dataloader.dataset) == 6
+    config.merge_from_dict({"data.test": val["data.val"], "load_from": str(tmp_path / "run/epoch_4.pth")})
+    with pytest.raises(InputError, match="or validation clips"):
+        RUNNERS.build(config).test()

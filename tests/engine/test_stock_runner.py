@@ -100,3 +100,28 @@ def test_divergence_stops_training(config):
     config.optim_wrapper.optimizer.lr = 1e30
     with pytest.raises(InputError, match="diverged"):
         Runner.from_cfg(config).train()
+
+
+@pytest.mark.parametrize("change", [dict(pyramid=(2, 1)), dict(stride=2), dict(pad_ends=True)])
+def test_a_checkpoint_under_a_head_with_other_options_stops(config, tmp_path, change):
+    Runner.from_cfg(config).train()
+    config.load_from = str(tmp_path / "run/epoch_5.pth")
+    config.model.cls_head.update(change)
+    with pytest.raises(InputError, match=f"its {next(iter(change))} is"):
+        Runner.from_cfg(config).test()
+
+
+@pytest.mark.parametrize("hooks", [[], [dict(type="FitStartHook")]])
+def test_a_fusion_that_nothing_can_fit_is_refused(config, hooks):
+    config.custom_hooks, config.model.fusion = hooks, dict(type="GlobalFisherFusion")
+    with pytest.raises(InputError, match="has not been fitted"):
+        Runner.from_cfg(config).train()
+
+
+def test_a_run_with_a_one_cycle_schedule_resumes(config, tmp_path):
+    config.param_scheduler = dict(type="OneCycleLR", eta_max=0.01, total_steps=30, by_epoch=False)
+    Runner.from_cfg(config).train()
+    config.merge_from_dict({"resume": True, "train_cfg.max_epochs": 6})
+    runner = Runner.from_cfg(config)
+    runner.train()
+    assert runner.iter == 30

@@ -15,7 +15,7 @@ from functools import partial
 import pytest
 import torch
 
-from ocp_mmaction.compat import read_checkpoint
+from ocp_mmaction.checkpoints.files import read_checkpoint
 from ocp_mmaction.features import extraction
 from tests.processes import OCP, TRAIN, Command, start_server, stored, write_config
 

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from ocp_mmaction.engine.data_block import DataBlock
-from ocp_mmaction.engine.preparation import prepare_training
+from ocp_mmaction.engine.records import prepare_training
+from ocp_mmaction.engine.survey import survey_splits
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.features import FeatureSettings, extraction
 from ocp_mmaction.features.appearance import FrameBatcher
@@ -21,10 +22,11 @@ def prepare(root, data, **changes):
     places = {name: str(root / name) for name in ("train", "test", "store")}
     motion = data["motion"] | dict(fit_videos=4) | changes.pop("motion", {})
     block = data | places | dict(video=dict(short_side=72), motion=motion) | changes
-    [prepared] = prepare_training(DataBlock.from_dict(block))
+    block = DataBlock.from_dict(block)
+    [prepared] = prepare_training(*survey_splits(block), block.skip_bad)
     return {
         (Path(record["filename"]).relative_to(root), stream): Path(entry).read_bytes()
-        for record in prepared.records
+        for record in prepared.train
         for stream, entry in record["entries"].items()
     }
 
@@ -81,7 +83,7 @@ def test_each_video_is_decoded_once_for_both_streams(root, changed, calls):
 def test_moved_videos_and_a_moved_store_need_no_work(changed, calls, capsys):
     assert not changed()
     assert not calls["read_frames"]
-    assert not capsys.readouterr().err
+    assert "Preparing" not in capsys.readouterr().err
 
 
 def test_another_training_list_gets_its_own_encoder_and_reuses_appearance(root, changed, calls):

@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ocp_mmaction.errors import InputError
-from ocp_mmaction.features.store import digest_file, digest_values, is_intact, write_entry
+from ocp_mmaction.features.digests import digest_file, digest_values
+from ocp_mmaction.features.store import is_intact, write_entry
 
 ARRAY = np.arange(12, dtype=np.float16).reshape(3, 4)
 

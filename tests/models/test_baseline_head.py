@@ -21,11 +21,11 @@ VIDEO = torch.tensor([[1.0, 8], [2, 6], [3, 4], [6, 2]])
     ],
 )
 def test_pooled_values_worked_by_hand(pooling, options, expected):
-    assert BaselinePoolingHead(2, 2, pooling, options).pool(VIDEO[None]).tolist() == [expected]
+    assert BaselinePoolingHead(2, 2, pooling, options).pooling(VIDEO[None]).tolist() == [expected]
 
 
 def test_rank_pooling_regresses_time_on_the_running_mean():
-    found = BaselinePoolingHead(2, 2, "rank").pool(VIDEO[None]).view(2, 2)
+    found = BaselinePoolingHead(2, 2, "rank").pooling(VIDEO[None]).view(2, 2)
     for row, video in zip(found, (VIDEO, VIDEO.flip(0)), strict=True):
         weights = Ridge(1, fit_intercept=False).fit(normalize(video.cumsum(0)), [1, 2, 3, 4]).coef_
         np.testing.assert_allclose(row, weights / np.linalg.norm(weights), atol=1e-5)

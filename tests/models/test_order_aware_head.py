@@ -2,10 +2,14 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from mmengine.runner import load_state_dict
 from torch.nn import functional as F
 
+from ocp_mmaction.checkpoints.description import options_from_tensor, options_to_tensor
+from ocp_mmaction.errors import InputError
 from ocp_mmaction.models import OrderAwareConvHead
-from ocp_mmaction.models.start import Examples
+from ocp_mmaction.models.examples import Examples
+from ocp_mmaction.models.start import find_start
 
 
 def paper_scores(video, filters, biases, classifier, offsets, pyramid):
@@ -37,12 +41,12 @@ def trained_head(**options):
 def test_values_and_gradients_are_those_of_the_paper_s_equations():
     head, video = trained_head(interval=3, streams=(2, 3)), torch.randn(10, 5, requires_grad=True)
     filters = head.pooling.filters
-    # The scaling folds into the linear layer, and the centre and unit into the biases.
-    classifier = head.fc_cls.weight * head.scaling.gain
-    offsets = head.fc_cls.bias - classifier @ head.scaling.mean
-    taps = filters.weight.sum(dim=(1, 2))
-    biases = (head.bias_start - taps * head.centre + filters.bias * head.bias_unit).view(5, 3)
-    expected = paper_scores(video, filters.weight.view(5, 3, 3), biases, classifier, offsets, (1, 2))
+    # The normalisation folds into the linear layer.
+    classifier = head.fc_cls.weight * head.normalise.gain
+    offsets = head.fc_cls.bias - classifier @ head.normalise.mean
+    signals = (video - head.pooling.centre) / head.pooling.spread
+    weights, biases = filters.weight.view(5, 3, 3), filters.bias.view(5, 3)
+    expected = paper_scores(signals, weights, biases, classifier, offsets, (1, 2))
     found = head(video[None])[0]
     torch.testing.assert_close(found, expected, rtol=1e-4, atol=1e-3)
     inputs, direction = [video, *head.parameters()], torch.randn(4)
@@ -99,8 +103,7 @@ def test_the_fitted_start_does_not_depend_on_the_features_scale():
 
 def fitted(head, x, labels):
     head.observe(x[:, 6])
-    examples = Examples(labels, torch.arange(len(x)), torch.ones(len(x), dtype=torch.bool), 2)
-    head.fit_start(head.eval().pool(x).detach(), examples)
+    find_start(head, head.eval().pooling(x).detach(), Examples.of_labels(labels, 2)).install(head)
     return head
 
 
@@ -109,9 +112,8 @@ def test_fast_filters_survive_features_with_a_large_offset(offset):
     torch.manual_seed(0)
     x, labels = rises_and_falls(200, 1)
     x = x + 0.5 * torch.randn_like(x) + offset
-    head = fitted(OrderAwareConvHead(2, 16, 4), x[:100], labels[:100]).train()
-    groups = [dict(params=head.pooling.parameters(), lr=1), dict(params=head.fc_cls.parameters())]
-    optimiser = torch.optim.SGD(groups, lr=0.01, momentum=0.9)
+    head = fitted(OrderAwareConvHead(2, 16, 4, filter_rate=1), x[:100], labels[:100]).train()
+    optimiser = torch.optim.SGD(head.parameters(), lr=0.01, momentum=0.9)
     for rows in torch.arange(100).repeat(8).split(25):
         optimiser.zero_grad()
         F.cross_entropy(head(x[rows]), labels[rows]).backward()
@@ -127,4 +129,37 @@ def test_the_mean_leaves_out_padding_and_finds_a_level_that_maxima_lose_in_noise
     without, with_mean = ((head(x[40:]).argmax(1) == labels[40:]).float().mean() for head in heads)
     assert with_mean > 0.9 > 0.8 > without
     x[0, 7:] = torch.nan
-    torch.testing.assert_close(heads[1].pool(x[:1], torch.tensor([7]))[0, -16:], x[0, :7].mean(dim=0))
+    pooling = heads[1].pooling
+    found = pooling(x[:1], torch.tensor([7]))[0, -16:] * pooling.spread + pooling.centre
+    torch.testing.assert_close(found, x[0, :7].mean(dim=0))
+
+
+def test_the_classifier_reads_what_the_head_s_own_layer_pools():
+    head, x, seen = trained_head(with_mean=True), torch.randn(2, 12, 5), []
+    head.pooling.register_forward_hook(lambda layer, inputs, output: seen.append(output))
+    scores = head(x)
+    [pooled] = seen
+    assert torch.equal(scores, head.fc_cls(head.normalise(pooled)))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [dict(pyramid=(2, 1)), dict(stride=2), dict(pad_ends=True), dict(streams=(3, 2)), dict(interval=4)],
+)
+def test_weights_of_a_head_with_other_options_can_be_trained_from_but_not_tested(change):
+    state, x = trained_head(streams=(2, 3)).state_dict(), torch.randn(2, 12, 5)
+    head = OrderAwareConvHead(4, 5, **dict(streams=(2, 3)) | change).eval()
+    load_state_dict(head, state)
+    with pytest.raises(InputError, match=f"its {next(iter(change))} is"):
+        head(x)
+    head.train()(x)
+    assert head.eval()(x).isfinite().all()
+
+
+def test_an_option_that_a_stored_head_lacks_has_its_released_value():
+    state = trained_head().state_dict()
+    options = options_from_tensor(state["options"])
+    del options["pad_ends"]
+    state["options"] = options_to_tensor(options)
+    assert OrderAwareConvHead(4, 5, pad_ends=False).misfit_of(state) is None
+    assert "pad_ends is False" in OrderAwareConvHead(4, 5, pad_ends=True).misfit_of(state)

@@ -80,7 +80,9 @@ def test_a_run_resumes_to_where_it_would_have_ended(no_decoding):
 
 def test_a_run_of_the_stock_runner_resumes_to_where_it_would_have_ended():
     Runner.from_cfg(config_of("stock", resume=True, load_from="stock.pth")).train()
-    assert_scores(inferred("stock", "run/epoch_4.pth"), "stock_resumed", 0.01)
+    # Its running statistics now weigh each row of pooled values alike, so its steps are not quite the same.
+    expected = np.log(list(SCORES["stock_resumed"].values()))
+    np.testing.assert_allclose(np.log(inferred("stock", "run/epoch_4.pth")), expected, rtol=0.1, atol=1e-3)
 
 
 def test_training_anew_finds_its_encoder_and_features_in_the_store(no_decoding):

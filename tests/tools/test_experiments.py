@@ -7,6 +7,8 @@ import pytest
 from mmaction.registry import MODELS
 
 from ocp_mmaction.engine.data_block import DataBlock
+from ocp_mmaction.engine.records import prepare_training
+from ocp_mmaction.engine.survey import survey_splits
 from ocp_mmaction.workflows.configs import CONFIGS, load_config
 from ocp_mmaction.workflows.trials import run_trial
 from tools.result_tables import runs
@@ -77,8 +79,9 @@ def test_shuffled_labels_cross_validate_at_chance(real_data, tmp_path):
     config.train_cfg.max_epochs, right = 1, []
     for fold in (1, 2, 3):
         config.data.fold = fold
-        trial = run_trial(config, tmp_path / "logs")
-        right += list(trial.scores.argmax(axis=1) == trial.labels)
+        [prepared] = prepare_training(*survey_splits(DataBlock.of_config(config)), skip_bad=False)
+        answers = run_trial(config, prepared, tmp_path / "logs").answers
+        right += list(answers.scores.argmax(axis=1) == answers.targets.argmax(axis=1))
     assert len(right) == len(videos)
     assert np.mean(right) == pytest.approx(0.25, abs=0.14)  # three standard errors
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import torch
 
+from ocp_mmaction.checkpoints.description import Description
 from ocp_mmaction.models import FeatureRecognizer
-from ocp_mmaction.models.description import Description
 from ocp_mmaction.workflows.clips import ClipFeatures
 
 
@@ -14,12 +14,11 @@ def make_model():
     """Makes a model of three classes whose weights and scales are all random."""
 
     def make(streams, **head):
-        model = FeatureRecognizer(dict(type="OrderAwareConvHead", **head))
-        model.describe(Description(("a", "b", "c"), streams))
+        description = Description(("a", "b", "c"), streams)
+        model = FeatureRecognizer(dict(type="OrderAwareConvHead", **head), description=description)
         torch.manual_seed(0)
-        for tensor in [*model.parameters(), model.cls_head.scaling.mean]:
+        for tensor in [*model.parameters(), model.cls_head.normalise.mean, model.cls_head.pooling.centre]:
             tensor.data.normal_(std=0.3)
-        model.cls_head.bias_start.zero_()
         return model.eval()
 
     return make

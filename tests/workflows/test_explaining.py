@@ -44,8 +44,9 @@ def test_evidence_lies_on_the_window_and_stream_of_the_maximum(make_model, make_
     with torch.no_grad():
         head.pooling.filters.weight[:] = torch.tensor([-1.0, 1.0])  # a rise
         head.pooling.filters.bias.zero_()
-        head.scaling.mean.zero_()
-        head.fc_cls.weight[:] = torch.tensor([[1.0, 0, 0], [0, 0, -2], [0, 0, 0]]) / head.scaling.gain
+        head.pooling.centre.zero_()
+        head.normalise.mean.zero_()
+        head.fc_cls.weight[:] = torch.tensor([[1.0, 0, 0], [0, 0, -2], [0, 0, 0]]) / head.normalise.gain
     appearance, motion = np.zeros((8, 2)), np.zeros((8, 1))
     appearance[2:, 0], motion[6:] = 4, 3
 

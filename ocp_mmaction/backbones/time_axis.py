@@ -31,19 +31,19 @@ def keep_time_axis(recognizer: BaseRecognizer) -> None:
 
 
 def _agree_on_segments(recognizer: Recognizer2D) -> None:
-    backbone, head = recognizer.backbone, recognizer.cls_head
-    if head.num_segments is None:
+    backbone, reader = recognizer.backbone, recognizer.cls_head.as_sequences
+    if reader.num_segments is None:
         raise InputError(
             "A 2-D recognizer joins a video's crops and clips into one run of frames. "
             "Set cls_head.num_segments to the frames in one view (the training sampler's num_clips)."
         )
-    if getattr(backbone, "num_segments", head.num_segments) != head.num_segments:
+    if getattr(backbone, "num_segments", reader.num_segments) != reader.num_segments:
         raise InputError(
             f"The backbone shifts within {backbone.num_segments} frames, but the head reads "
-            f"{head.num_segments}. Give backbone.num_segments and cls_head.num_segments the same value."
+            f"{reader.num_segments}. Give backbone.num_segments and cls_head.num_segments the same value."
         )
     if getattr(backbone, "temporal_pool", False):
-        head.frames_per_step = 2
+        reader.frames_per_step = 2
 
 
 def _normalise_each_step(backbone: VisionTransformer, _: Any, maps: Tensor) -> Tensor:

@@ -135,6 +135,8 @@ def test_config_trains_every_parameter_and_scores_views_as_their_mean(name):
     model.train().train_step(batch(random_videos(cfg, 2, views=1)), optimiser)
     assert set(gradients) == set(learning)  # distributed training refuses an unused parameter
     assert np.isfinite(list(gradients.values())).all()
+    # Weight decay alone would move the filters.
+    assert min(size for key, size in gradients.items() if key.startswith("cls_head")) > 0
     changed = {key for key, value in model.state_dict().items() if not torch.equal(value, before[key])}
     assert {"cls_head.pooling.filters.weight", "cls_head.fc_cls.weight"} <= changed
     if "frozen" in name:

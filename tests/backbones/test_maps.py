@@ -11,9 +11,9 @@ from mmaction.structures import ActionDataSample
 from torch.export import Dim
 from torch.nn import functional as F
 
+from ocp_mmaction.backbones.maps import stretch
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.models import OrderAwareConvHead
-from ocp_mmaction.models.backbone_input import stretch
 
 CLASSES, CHANNELS = 4, 6
 
@@ -68,7 +68,7 @@ def test_few_steps_are_stretched_until_each_segment_has_a_window():
 
 def test_sequences_pass_straight_through_with_their_lengths():
     head, x, lengths = make_head(num_segments=8), torch.randn(2, 7, CHANNELS), torch.tensor([7, 1])
-    torch.testing.assert_close(head(x, lengths), head.fc_cls(head.scaling(head.pool(x, lengths))))
+    torch.testing.assert_close(head(x, lengths), head.fc_cls(head.normalise(head.pooling(x, lengths))))
 
 
 @pytest.mark.parametrize(

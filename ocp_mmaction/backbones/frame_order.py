@@ -1,0 +1,91 @@
+"""Making a stock config's pipelines sample frames in order, and alike in training and testing."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from mmengine.logging import print_log
+
+from ocp_mmaction.errors import InputError
+
+_SAMPLERS = ("SampleFrames", "DenseSampleFrames", "UniformSample", "UniformSampleFrames")
+
+
+def type_name(block: dict[str, Any]) -> str:
+    """The class that a config block names, as a string with or without a scope or as the class itself."""
+    kind = block.get("type", "")
+    return getattr(kind, "__name__", str(kind)).rpartition(".")[2]
+
+
+def keep_frame_order(cfg: Any) -> None:
+    """Correct the frame samplers of a config in place, or refuse one that cannot be corrected."""
+    is_2d = type_name(cfg["model"]).endswith("2D")
+    segments = cfg["model"]["cls_head"].get("num_segments")
+    if is_2d and segments is None:
+        return  # building the model says what to set
+    samplers = list(_samplers(cfg))
+    # A 2-D backbone takes a clip of optical flow as one image.
+    flow = any(dataset.get("modality") == "Flow" for _, dataset, _ in samplers)
+    for where, _, sampler in samplers:
+        one_step_a_clip = is_2d and (flow or sampler.get("clip_len") == 1)
+        _stop_wrapping(where, sampler, one_step_a_clip)
+        if one_step_a_clip:
+            _sample_segments(where, sampler, segments)
+        elif sampler.get("clip_len") != (steps := segments if is_2d else samplers[0][2].get("clip_len")):
+            raise InputError(
+                f"{where} samples clips of {sampler.get('clip_len')} frames, but the head learns the order "
+                f"of {steps}. Set clip_len={steps} in its {type_name(sampler)}."
+            )
+
+
+def _samplers(cfg: Any) -> Iterator[tuple[str, dict[str, Any], dict[str, Any]]]:
+    """Each frame sampler, after its place in the config and its dataset. Training's come first."""
+    loaders = ("train_dataloader", "val_dataloader", "test_dataloader")
+    datasets = [(name, dataset) for name in loaders for dataset in _datasets(cfg.get(name))]
+    for where, dataset in [*datasets, ("test_pipeline", dict(pipeline=cfg.get("test_pipeline")))]:
+        for step in dataset.get("pipeline") or ():
+            if isinstance(step, dict) and type_name(step) in _SAMPLERS:
+                yield where, dataset, step
+
+
+def _datasets(block: Any) -> Iterator[dict[str, Any]]:
+    """A loader or dataset, and every dataset that it wraps."""
+    if isinstance(block, dict):
+        yield block
+        for inner in (block.get("dataset"), *block.get("datasets", ())):
+            yield from _datasets(inner)
+
+
+def _stop_wrapping(where: str, sampler: dict[str, Any], one_step_a_clip: bool) -> None:
+    name = type_name(sampler)
+    if name == "UniformSampleFrames" or (name == "DenseSampleFrames" and one_step_a_clip):
+        other = "SampleFrames" if one_step_a_clip else "UniformSample"
+        raise InputError(
+            f"{name} in {where} always wraps a short video round, which breaks its order. Use {other}."
+        )
+    if name == "UniformSample":
+        return
+    if sampler.get("out_of_bound_opt") == "loop":
+        raise InputError(
+            f"{name} in {where} wraps a short video round, which breaks its order. "
+            "Set out_of_bound_opt='repeat_last'."
+        )
+    _set(where, sampler, "out_of_bound_opt", "repeat_last")
+
+
+def _sample_segments(where: str, sampler: dict[str, Any], segments: int) -> None:
+    if where != "train_dataloader":
+        _set(where, sampler, "num_clips", segments)
+    elif (clips := sampler.get("num_clips", 1)) != segments:
+        raise InputError(
+            f"{where} samples {clips} frames, but cls_head.num_segments is {segments}. "
+            f"Set num_segments={clips}, or num_clips={segments} in its {type_name(sampler)}."
+        )
+    elif "keep_tail_frames" not in sampler:
+        # Otherwise training sees only the first 8 of 15 frames, and a video of 4 ends on its first frame.
+        _set(where, sampler, "keep_tail_frames", True)
+
+
+def _set(where: str, sampler: dict[str, Any], name: str, value: object) -> None:
+    if sampler.get(name) != value:
+        sampler[name] = value
+        print_log(f"To keep the frames' order, {type_name(sampler)} in {where} now has {name}={value!r}.")

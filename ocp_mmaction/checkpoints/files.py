@@ -1,0 +1,114 @@
+"""Reading and writing checkpoint files. Reading runs no code from them."""
+
+import io
+import pickle
+import re
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from mmengine.logging import HistoryBuffer
+from mmengine.optim import OneCycleParamScheduler
+
+from ocp_mmaction.errors import InputError
+from ocp_mmaction.files import atomic_path
+
+# The methods that mmengine's own log history and schedules name in a checkpoint.
+_METHODS = {
+    HistoryBuffer: ("min", "max", "mean", "current"),
+    OneCycleParamScheduler: ("_annealing_cos", "_annealing_linear"),
+}
+_OUR_TENSOR = re.compile(r"cls_head\.(normalise|scaling)\.")
+
+
+class MoreThanWeightsError(InputError):
+    """Loading the checkpoint would build objects that could run code."""
+
+
+def read_checkpoint(filename: str | Path, map_location: Any = "cpu") -> dict[str, Any]:
+    """Read one of this package's checkpoints, and check it against the archive's checksums."""
+    path = Path(filename).expanduser()
+    return _checked(path, _load_weights(path, map_location))
+
+
+def load_from_local(filename: str, map_location: Any) -> Any:
+    """mmengine's loader of local files, whose name it logs. Other models load as `torch.load` has it."""
+    path = Path(filename).expanduser()
+    try:
+        content = _load_weights(path, map_location)
+    except MoreThanWeightsError as refusal:
+        try:
+            return torch.load(path, map_location=map_location)  # PyTorch's own settings decide
+        except pickle.UnpicklingError:
+            raise refusal from refusal.__cause__
+    state = content.get("state_dict") if isinstance(content, dict) else None
+    is_ours = isinstance(state, dict) and any(_OUR_TENSOR.search(str(name)) for name in state)
+    return _checked(path, content) if is_ours else content
+
+
+def write_checkpoint(path: Path, checkpoint: dict[str, Any]) -> None:
+    """Write a checkpoint whole or not at all."""
+    content = io.BytesIO()  # on a full disk, `torch.save` would not say what is wrong
+    torch.save(checkpoint, content)
+    with atomic_path(path) as partial:
+        partial.write_bytes(content.getbuffer())
+
+
+def _known_method(owner: type, name: str) -> Any:
+    """Stands in for `getattr`."""
+    if name not in _METHODS.get(owner, ()):
+        raise pickle.UnpicklingError(f"GLOBAL {getattr(owner, '__name__', 'object')}.{name}")
+    return getattr(owner, name)
+
+
+def _load_weights(path: Path, map_location: Any) -> Any:
+    if not path.is_file():
+        raise InputError(f"{path}: no such checkpoint. Give the path of a .pth file.")
+    rebuild_array, rebuild_scalar = np.empty(0).__reduce__()[0], np.float64(0).__reduce__()[0]
+    allowed = [
+        *_METHODS,
+        np.ndarray,
+        np.dtype,
+        *(type(np.dtype(code)) for code in "?bBhHiIlLqQefdU"),
+        rebuild_array,
+        rebuild_scalar,
+        # The model zoo's checkpoints were written under NumPy 1.
+        (rebuild_array, "numpy.core.multiarray._reconstruct"),
+        (rebuild_scalar, "numpy.core.multiarray.scalar"),
+        (_known_method, "builtins.getattr"),
+    ]
+    already = torch.serialization.get_safe_globals()  # leaving the block would forbid these too
+    try:
+        with torch.serialization.safe_globals([each for each in allowed if each not in already]):  # type: ignore[misc]
+            return torch.load(path, map_location=map_location, weights_only=True)
+    except Exception as error:  # damage surfaces in the zip reader, the unpickler or the tensors
+        if not isinstance(error, pickle.UnpicklingError):
+            raise _damaged(path) from error
+        named = re.search(r"GLOBAL (\S+)|<class '(\S+)'>", str(error))
+        if not named and not zipfile.is_zipfile(path):
+            raise _damaged(path) from error
+        raise MoreThanWeightsError(
+            f"{path} holds more than weights: loading {named[1] or named[2] if named else 'it'} could run "
+            "code. If you trust the file, load it with torch.load(..., weights_only=False) and save its "
+            "state_dict alone."
+        ) from error
+
+
+def _checked(path: Path, content: Any) -> dict[str, Any]:
+    """PyTorch writes a checksum for each tensor, but never reads them."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            is_whole = archive.testzip() is None
+        # `Runner.resume` would evaluate this text as Python.
+        content.get("meta", {}).pop("config", None)
+    except Exception as error:  # a damaged header can raise nearly anything
+        raise _damaged(path) from error
+    if not is_whole:
+        raise _damaged(path)
+    return content
+
+
+def _damaged(path: Path) -> InputError:
+    return InputError(f"{path} is damaged, or is no checkpoint. Copy it again, or use another checkpoint.")

@@ -1,0 +1,138 @@
+"""Fitting the normalisation, the classifier's start and the fusion, before SGD begins."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from mmaction.registry import HOOKS
+from mmengine.dataset import pseudo_collate
+from mmengine.hooks import Hook
+from mmengine.runner import Runner
+from torch import Tensor
+
+from ocp_mmaction.errors import InputError
+from ocp_mmaction.models.examples import Examples
+from ocp_mmaction.models.preprocessor import FeatureBatch
+from ocp_mmaction.models.recognizer import FeatureRecognizer
+from ocp_mmaction.models.start import find_start
+from ocp_mmaction.parallel.ranks import from_first_rank
+
+_BATCH = 16
+_OBSERVED = 64  # videos whose middle frames tell the features' centre and spread
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Training clips' probabilities, `(clips, classes)`, each from a fit without its source."""
+
+    paths: list[str]
+    targets: np.ndarray
+    scores: np.ndarray
+
+
+@HOOKS.register_module()
+class FitStartHook(Hook):
+    """Fits what comes from the training data directly.
+
+    A run that resumes is left alone. One that goes on from another model keeps that head, and refits fusion.
+
+    Args:
+        max_videos: Most videos to fit on, evenly from the classes. Their pooled vectors are held in memory.
+
+    Attributes:
+        held_out: The scores of the training videos that were fitted on, once they have been.
+    """
+
+    def __init__(self, max_videos: int = 10_000) -> None:
+        self.max_videos = max_videos
+        self.held_out: HeldOut | None = None
+
+    def before_train(self, runner: Runner) -> None:
+        """Fit on one rank, after the weights have been initialised or loaded, and share the result."""
+        model = getattr(runner.model, "module", runner.model)
+        if not isinstance(model, FeatureRecognizer):
+            raise InputError("FitStartHook is for FeatureRecognizer. On a backbone the head needs no hook.")
+        if not model.description.global_width:
+            model.require_fitted_fusion()
+        head = model.cls_head
+        clips, examples = _examples(runner, model)
+        if not examples.multi_label:
+            head.log_prior.copy_(-examples.rarity)
+        needs_start = not (head.normalise.fixed or head.starts_at_random)
+        if needs_start or (model.fusion and runner.iter == 0):
+            rows = examples.balanced_rows(self.max_videos)
+            chosen = [clips[row] for row in rows.tolist()]
+            states = from_first_rank(lambda: self._fit(model, chosen, examples[rows], runner))
+            for module, state in zip(model.children(), states, strict=True):
+                module.load_state_dict(state)
+
+    def _fit(
+        self, model: FeatureRecognizer, clips: Sequence[tuple[Any, int]], examples: Examples, runner: Runner
+    ) -> list[dict[str, Tensor]]:
+        head, training = model.eval().cls_head, ~examples.validation
+        runner.logger.info(f"Fitting the classifier's start on {int(training.sum())} videos")
+        is_new = not head.normalise.fixed
+        pooled, vectors = torch.empty(len(clips), head.fc_cls.in_features), []
+        with torch.no_grad():
+            if is_new:
+                sample = [clips[row] for row in examples[training].balanced_rows(_OBSERVED).tolist()]
+                head.observe(torch.cat([batch.map(_middle_frames) for batch in batches(model, sample)]))
+            for target, batch in zip(pooled.split(_BATCH), batches(model, clips), strict=True):
+                target.copy_(batch.map(head.pooling))
+                if model.fusion:
+                    vectors.append(model.global_vectors(batch).cpu())
+        start = find_start(head, pooled, examples)
+        del pooled
+        if is_new:
+            start.install(head)
+        scores = (
+            model.fusion.fit(torch.cat(vectors), examples, start.held_out) if model.fusion else start.held_out
+        )
+
+        if (judges := examples.judges()).any():
+            right = examples.targets[judges].gather(1, scores[judges].argmax(dim=1, keepdim=True))
+            kind = "validation" if examples.validation.any() else "held-out training"
+            runner.logger.info(
+                f"Start fitted: top-1 {right.float().mean():.4f} on {len(right)} {kind} videos"
+            )
+        names = [dataset.get_data_info(row)["filename"] for dataset, row in clips[: int(training.sum())]]
+        self.held_out = HeldOut(
+            names, examples.targets[training].numpy(), head.probabilities(scores[training]).numpy()
+        )
+        return [{name: value.cpu() for name, value in each.state_dict().items()} for each in model.children()]
+
+
+def batches(model: FeatureRecognizer, clips: Sequence[tuple[Any, int]]) -> Iterator[FeatureBatch]:
+    """The model's input for clips that are each a dataset and a row of it, in order."""
+    for start in range(0, len(clips), _BATCH):
+        data = pseudo_collate([dataset[row] for dataset, row in clips[start : start + _BATCH]])
+        model.check_labels(data["data_samples"])
+        yield model.data_preprocessor(data)["inputs"]
+
+
+def _middle_frames(frames: Tensor, lengths: Tensor) -> Tensor:
+    return frames[range(len(frames)), lengths // 2]
+
+
+def _examples(runner: Runner, model: FeatureRecognizer) -> tuple[list[tuple[Any, int]], Examples]:
+    """The training clips, then any that the runner has for validation."""
+    training = runner.train_dataloader.dataset
+    validation: Any = getattr(runner, "validation_set", None) or ()
+    clips = [(dataset, row) for dataset in (training, validation) for row in range(len(dataset))]
+    records = [dataset.get_data_info(row) for dataset, row in clips]
+    targets = torch.zeros(len(clips), model.cls_head.num_classes, dtype=torch.bool)
+    numbers: dict[object, int] = {}
+    groups = []
+    for place, ((dataset, row), record) in enumerate(zip(clips, records, strict=True)):
+        labels = record["label"] if isinstance(record["label"], list) else [record["label"]]
+        if not all(0 <= label < targets.shape[1] for label in labels):
+            model.check_labels([dataset[row]["data_samples"]])
+        targets.numpy()[place, labels] = True
+        groups.append(
+            numbers.setdefault(record.get("group", row) if dataset is training else None, len(numbers))
+        )
+    unseen = torch.tensor([record.get("unseen", True) for record in records])
+    is_validation = torch.arange(len(clips)) >= len(training)
+    return clips, Examples(targets, torch.tensor(groups), unseen, is_validation, model.cls_head.multi_class)

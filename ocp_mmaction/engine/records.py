@@ -1,0 +1,187 @@
+"""From surveyed clips to dataset records: preparing what is missing, and checking what must hold."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from ocp_mmaction.checkpoints.description import FEATURE_FILES, Description, Fingerprint, fingerprint
+from ocp_mmaction.datasets.annotations import LabelledSet, Sides
+from ocp_mmaction.datasets.dataset import clip_record
+from ocp_mmaction.engine.survey import Survey, list_bad_clips, refuse_bad_clips
+from ocp_mmaction.errors import InputError
+from ocp_mmaction.features.digests import digest_values
+from ocp_mmaction.features.filling import fill, fit_and_fill
+from ocp_mmaction.parallel.progress import say
+
+Record = dict[str, Any]
+_COPIES_TOLERATED = 0.05  # of a test set. The official lists hold a few files on both sides, under two names.
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """One split, ready for loaders. Each side has a record for each of its usable clips.
+
+    Attributes:
+        description: The model's.
+        digest: Of the training clips' bytes and labels, in any order.
+        skipped: The clips that were left out as bad.
+    """
+
+    description: Description
+    train: list[Record] = field(default_factory=list)
+    val: list[Record] = field(default_factory=list)
+    test: list[Record] = field(default_factory=list)
+    digest: str = ""
+    skipped: Sequence[Path] = ()
+
+
+def prepare_training(
+    splits: Sequence[Sides], survey: Survey, skip_bad: bool, trained: Description | None = None
+) -> list[Prepared]:
+    """Prepare all sides of some splits, decoding each video once for all of them.
+
+    Args:
+        splits: Their clips.
+        survey: Of all those clips.
+        skip_bad: Leave out clips that cannot be used, instead of stopping.
+        trained: The description of a model to go on from. Its encoder is kept.
+    """
+    for sides in splits:
+        _require_apart(sides, survey, trained)
+    if trained:
+        survey, starts = (
+            _fill(survey, trained),
+            [(trained, _sources_in(sides.train, survey, trained)) for sides in splits],
+        )
+    else:
+        survey, starts = _fit_and_fill(survey, splits)
+    _settle_bad_clips(survey, skip_bad)
+    return [_prepared(sides, survey, *start) for sides, start in zip(splits, starts, strict=True)]
+
+
+def prepare_testing(test: LabelledSet, survey: Survey, skip_bad: bool, trained: Description) -> Prepared:
+    """Prepare test clips with a trained model's own encoder. Nothing is fitted."""
+    _require_same_classes(test, trained)
+    _refuse_overlap(trained.trained_on, test, survey, "test")
+    survey = _fill(survey, trained)
+    _settle_bad_clips(survey, skip_bad)
+    skipped = [clip.path for clip in test.clips if clip.path in survey.inventory.bad]
+    return Prepared(trained, test=_records(test, survey, trained), skipped=skipped)
+
+
+def _fill(survey: Survey, trained: Description) -> Survey:
+    if not (survey.store and trained.encoder):
+        return survey
+    return replace(survey, inventory=fill(survey.store, survey.inventory, [trained.encoder]))
+
+
+def _fit_and_fill(survey: Survey, splits: Sequence[Sides]) -> tuple[Survey, list[tuple[Description, set]]]:
+    """For each split, the description of its model, and the labels and sources that its encoder has seen."""
+    first = splits[0].train
+    blank = Description(first.classes, {}, multi_label=first.multi_label, time_axis=survey.time_axis)
+    if survey.store is None:
+        return survey, [(replace(blank, streams={FEATURE_FILES: survey.channels}), set()) for _ in splits]
+    fits, inventory = fit_and_fill(survey.store, survey.inventory, [sides.train.clips for sides in splits])
+    starts = []
+    for fit, sides in zip(fits, splits, strict=True):
+        streams = {name: fit.encoder.width(name) for name in fit.encoder.settings.frame_streams}
+        description = replace(blank, classes=sides.train.classes, streams=streams, encoder=fit.encoder)
+        starts.append((description, {(video.label, video.group) for video in fit.seen}))
+    return replace(survey, inventory=inventory), starts
+
+
+def _sources_in(train: LabelledSet, survey: Survey, trained: Description) -> set[tuple[int, str]]:
+    """The labels and sources of the clips that a model has been trained on already."""
+    contents = {digest for digest, _ in trained.trained_on}
+    items = survey.inventory.items
+    return {(c.label, c.group) for c in survey.only_usable(train).clips if items[c.path].digest in contents}
+
+
+def _settle_bad_clips(survey: Survey, skip: bool) -> None:
+    refuse_bad_clips(survey.inventory, skip)
+    if survey.inventory.bad:
+        say(f"{list_bad_clips(survey.inventory)}\nThey are left out.")
+    if survey.store and (released := survey.store.unknown_precision) and released.is_dir():
+        say(
+            f"{released} is from release 0.1.0, which did not note the precision of its features. "
+            "If machines with and without bfloat16 have filled it, delete it."
+        )
+
+
+def _prepared(sides: Sides, survey: Survey, description: Description, seen: set) -> Prepared:
+    fitted_on = _fingerprints(sides.train, survey) | _fingerprints(sides.val, survey)
+    description = replace(description, trained_on=description.trained_on | fitted_on)
+    # Only the motion stream's reduction learns from labels.
+    train = _records(sides.train, survey, description, seen if "motion" in description.streams else ())
+    val, test = (_records(side, survey, description) if side else [] for side in (sides.val, sides.test))
+    items = survey.inventory.items
+    digest = digest_values(sorted((items[Path(each["filename"])].digest, each["label"]) for each in train))
+    return Prepared(description, train, val, test, digest, sorted(survey.inventory.bad))
+
+
+def _records(
+    labelled: LabelledSet, survey: Survey, description: Description, seen: Collection[tuple[int, str]] = ()
+) -> list[Record]:
+    if not (clips := survey.only_usable(labelled).clips):
+        raise InputError(f"None of the {len(labelled.clips)} clips can be used. Mend the files listed above.")
+    records = []
+    for clip in clips:
+        record = clip_record(clip, labelled, unseen=(clip.label, clip.group) not in seen)
+        if survey.store and (encoder := description.encoder):
+            video = survey.inventory.items[clip.path]
+            record["entries"] = {
+                name: str(survey.store.entry(name, video, encoder.motion)) for name in encoder.streams
+            }
+        else:
+            record.update(channels=survey.channels, time_axis=survey.time_axis)
+        records.append(record)
+    return records
+
+
+def _fingerprints(labelled: LabelledSet | None, survey: Survey) -> frozenset[Fingerprint]:
+    items = survey.inventory.usable(clip.path for clip in labelled.clips) if labelled else []
+    return frozenset(fingerprint(item.path, item.digest) for item in items)
+
+
+def _require_apart(sides: Sides, survey: Survey, trained: Description | None) -> None:
+    used = _fingerprints(sides.train, survey)
+    if sides.val:
+        _refuse_overlap(used, sides.val, survey, "validation")
+    if trained:
+        _require_same_classes(sides.train, trained)
+        used |= trained.trained_on
+    if sides.test:
+        _refuse_overlap(used | _fingerprints(sides.val, survey), sides.test, survey, "test")
+
+
+def _require_same_classes(labelled: LabelledSet, trained: Description) -> None:
+    """Refuse a set whose labels mean something else than a trained model's."""
+    classes = trained.classes
+    if labelled.classes != classes:
+        raise InputError(
+            f"The checkpoint has {len(classes)} classes ({', '.join(classes[:3])}, ...), but the data has "
+            f"{len(labelled.classes)} ({', '.join(labelled.classes[:3])}, ...). "
+            "Use the config that it was trained with."
+        )
+    if labelled.multi_label != trained.multi_label:
+        kinds = ("several labels", "one") if trained.multi_label else ("one label", "several")
+        raise InputError(
+            f"The checkpoint gives a clip {kinds[0]}, but the data has {kinds[1]}. Train a new model for it."
+        )
+
+
+def _refuse_overlap(used: frozenset[Fingerprint], held: LabelledSet, survey: Survey, side: str) -> None:
+    """Stop at held-out clips that were trained on, unless they are a few copies under other names."""
+    contents = {digest for digest, _ in used}
+    copies = [item for item in survey.inventory.usable(c.path for c in held.clips) if item.digest in contents]
+    shown = ", ".join(str(item.path) for item in copies[:5])
+    are_the_same = any(fingerprint(item.path, item.digest) in used for item in copies)
+    if are_the_same or len(copies) > max(1, _COPIES_TOLERATED * len(held.clips)):
+        raise InputError(
+            f"{len(copies)} of the {len(held.clips)} {side} clips are training clips too"
+            f"{', or validation clips' if side == 'test' else ''}, such as {shown}. Take them off one list, "
+            "or test on the split that the model was trained for (data.split, data.fold)."
+        )
+    if copies:
+        say(f"{len(copies)} {side} clips are copies of training clips under other names: {shown}")

@@ -1,0 +1,173 @@
+"""Looking at each listed clip once, before anything is extracted: its bytes, its length and its source."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from ocp_mmaction.checkpoints.description import Description
+from ocp_mmaction.datasets.annotations import Clip, LabelledSet, Sides
+from ocp_mmaction.datasets.feature_files import common_width, describe, is_feature_file, read_features
+from ocp_mmaction.datasets.sources import check_copies_agree, find_sources, sketch
+from ocp_mmaction.datasets.splits import split_fold
+from ocp_mmaction.engine.data_block import DataBlock
+from ocp_mmaction.errors import InputError
+from ocp_mmaction.features.appearance import AppearanceModel
+from ocp_mmaction.features.digests import digest_file
+from ocp_mmaction.features.inventory import Inventory, Item, ask_each
+from ocp_mmaction.features.store import Store
+from ocp_mmaction.parallel.progress import say
+from ocp_mmaction.trajectories.boxes import refuse_shared_boxes
+
+_SKETCHES = "sketch-1"  # their folder in the store. A change to what `sketch` computes needs a new one
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Clips that have been looked at.
+
+    Attributes:
+        inventory: Every listed clip, usable or not.
+        store: Where videos' features go. None for feature files.
+        channels: The width of feature files.
+        time_axis: Their axis of time, if the user has had to say.
+    """
+
+    inventory: Inventory
+    store: Store | None
+    channels: int = 0
+    time_axis: int | None = None
+
+    def only_usable(self, labelled: LabelledSet) -> LabelledSet:
+        """The set without the clips that are known to be bad."""
+        return replace(labelled, clips=tuple(c for c in labelled.clips if c.path in self.inventory.items))
+
+
+def clips_of(sides: Sides) -> list[Clip]:
+    """The clips of all sides."""
+    return [clip for side in (sides.train, sides.val, sides.test) if side for clip in side.clips]
+
+
+def survey_splits(
+    block: DataBlock, splits: Sequence[int] = (), trained: Description | None = None
+) -> tuple[list[Sides], Survey]:
+    """Read a block's sides, look at their clips, settle the sources, and say what was understood.
+
+    Args:
+        block: The config's `data`.
+        splits: Official splits, by default the block's own.
+        trained: The description of a model whose features the clips must get.
+    """
+    listed = [replace(block, split=split).read_sides() for split in splits or [block.split]]
+    for line in listed[0].understood:
+        say(line)
+    # The benchmarks' names give their sources, and a few of their files stand in two classes.
+    is_official = block.layout is not None
+    paths = [clip.path for sides in listed for clip in clips_of(sides)]
+    survey, sketches = _look_at(paths, block, trained, sketching=not is_official)
+    settled = [_with_sources(sides, survey, sketches, is_official) for sides in listed]
+    if block.fold is None:
+        return settled, survey
+    folds = [(sides.val, *split_fold(sides.train, block.fold, block.folds)) for sides in settled]
+    return [Sides(train, val, test) for val, train, test in folds], survey
+
+
+def survey_test_set(
+    block: DataBlock, trained: Description, with_sources: bool = False
+) -> tuple[LabelledSet, Survey]:
+    """A trained model's test clips. Where they can be told without the training clips, those are not read."""
+    if block.fold is not None:
+        [sides], survey = survey_splits(block, trained=trained)
+        assert sides.test
+        return sides.test, survey
+    test = (
+        block.read_test_set(trained.classes, trained.multi_label) if block.test else block.read_sides().test
+    )
+    if test is None:
+        raise InputError("The config names no test clips. Set data.test.")
+    for line in test.understood:
+        say(line)
+    survey, sketches = _look_at([clip.path for clip in test.clips], block, trained, sketching=with_sources)
+    return _with_sources(Sides(test), survey, sketches, False).train if with_sources else test, survey
+
+
+def _with_sources(sides: Sides, survey: Survey, sketches: dict[Path, np.ndarray], is_official: bool) -> Sides:
+    """The sides with each usable clip's source as its group."""
+    digests = survey.inventory.digests
+    usable = [clip for clip in clips_of(sides) if clip.path in digests]
+    sources = find_sources(usable, digests, sketches)
+    if not is_official:
+        check_copies_agree(usable, digests)
+        for line in sources.understood:
+            say(line)
+    groups = {clip.path: clip.group for clip in sources.clips}
+
+    def regrouped(side: LabelledSet) -> LabelledSet:
+        return replace(side, clips=tuple(replace(c, group=groups.get(c.path, c.group)) for c in side.clips))
+
+    val, test = (side and regrouped(side) for side in (sides.val, sides.test))
+    return Sides(regrouped(sides.train), val, test)
+
+
+def _look_at(
+    paths: Sequence[Path], block: DataBlock, trained: Description | None, sketching: bool
+) -> tuple[Survey, dict[Path, np.ndarray]]:
+    """Hash and open each clip on all cores and ranks. With `sketching`, also return their sketches."""
+    paths = list(dict.fromkeys(paths))
+    are_features = trained.encoder is None if trained else is_feature_file(paths[0])
+    if odd := next((path for path in paths if is_feature_file(path) != are_features), None):
+        kinds = ("feature files", "a video") if are_features else ("videos", "a feature file")
+        raise InputError(f"The model is for {kinds[0]}, but {odd} is {kinds[1]}. Use one kind.")
+    if are_features:
+        axis = trained.time_axis if trained and block.time_axis is None else block.time_axis
+        survey = Survey(Inventory({}), None, trained.width if trained else common_width(paths, axis), axis)
+    else:
+        survey = Survey(Inventory({}), _store(block, trained))
+
+    seen, bad = ask_each(partial(_look, survey, sketching), paths)
+    inventory = Inventory({path: item for path, (item, _) in seen.items()}, bad)
+    refuse_shared_boxes({path: item.boxes for path, item in inventory.items.items()}, inventory.digests.get)
+    if are_features and seen:
+        say(describe(next(iter(seen)), survey.channels, survey.time_axis))
+    sketches = {path: small for path, (_, small) in seen.items() if small is not None}
+    return replace(survey, inventory=inventory), sketches
+
+
+def _look(survey: Survey, sketching: bool, path: Path) -> tuple[Item, np.ndarray | None]:
+    if survey.store is None:
+        digest, features = digest_file(path), read_features(path, survey.channels, survey.time_axis)
+        return Item(path, digest, len(features)), sketch(path, features) if sketching else None
+    video = Item.of_video(path, survey.store.settings)
+    return video, survey.store.remembered(_SKETCHES, video, partial(sketch, path)) if sketching else None
+
+
+def _store(block: DataBlock, trained: Description | None) -> Store:
+    """A trained model fixes the features. The block says only where the store and the videos' boxes are."""
+    settings = block.features
+    if trained and (encoder := trained.encoder):
+        settings, network = encoder.settings, encoder.appearance
+        if settings.motion:
+            encoder.box_files([], block.features.boxes)  # refuses boxes on one side alone
+            settings = replace(settings, motion=replace(settings.motion, boxes=block.features.boxes))
+    else:
+        network = AppearanceModel(settings.appearance) if settings.appearance else None
+    if network:
+        network.agree_with_other_ranks()
+    return Store(Path(block.store), settings, network)
+
+
+def refuse_bad_clips(inventory: Inventory, skip: bool) -> None:
+    """List all the clips that cannot be used and stop, unless they are to be left out."""
+    if inventory.bad and not skip:
+        raise InputError(
+            f"{list_bad_clips(inventory)}\nMend these and run the same command again, or leave them out with "
+            "data.skip_bad=True (--skip-bad for `ocp`). Finished features are kept."
+        )
+
+
+def list_bad_clips(inventory: Inventory) -> str:
+    """A line for each clip that cannot be used."""
+    lines = "".join(f"\n  {inventory.bad[path]}" for path in sorted(inventory.bad))
+    return f"{len(inventory.bad)} clips cannot be used:{lines}"

@@ -1,0 +1,101 @@
+"""What is known of each clip before anything is extracted, and which clips cannot be used."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+from ocp_mmaction.errors import InputError
+from ocp_mmaction.features.digests import digest_file, digest_values
+from ocp_mmaction.features.settings import FeatureSettings
+from ocp_mmaction.parallel.cores import map_on_cores
+from ocp_mmaction.parallel.ranks import from_all_ranks, own_share
+from ocp_mmaction.trajectories.boxes import find_box_file
+from ocp_mmaction.video import probe
+
+Answer = TypeVar("Answer")
+
+
+@dataclass(frozen=True)
+class Item:
+    """A clip that opens.
+
+    Attributes:
+        path: The video, folder of frames or feature file.
+        digest: That of its bytes.
+        frames: About how many it has.
+        boxes: Its file of boxes around people, if tracking uses one.
+        boxes_digest: That of the file's bytes.
+    """
+
+    path: Path
+    digest: str
+    frames: int
+    boxes: Path | None = None
+    boxes_digest: str | None = None
+
+    @classmethod
+    def of_video(cls, path: Path, settings: FeatureSettings) -> "Item":
+        """Hash a video and its boxes, and read its length from the header."""
+        digest, boxes = digest_file(path), find_box_file(path, settings.boxes)
+        return cls(path, digest, probe(path, settings.video), boxes, digest_file(boxes) if boxes else None)
+
+    @property
+    def motion_name(self) -> str:
+        """The name of its entries that come from tracking, which depend on its boxes too."""
+        return digest_values(self.digest, self.boxes_digest) if self.boxes else self.digest
+
+    def is_unchanged(self) -> bool:
+        """Whether its files still hold the bytes that they did."""
+        return digest_file(self.path) == self.digest and (
+            self.boxes is None or digest_file(self.boxes) == self.boxes_digest
+        )
+
+
+@dataclass(frozen=True)
+class Inventory:
+    """Clips by path. A step that finds more bad ones returns a new inventory.
+
+    Attributes:
+        items: The clips that can be used, as far as is known.
+        bad: What is wrong with each of the others.
+    """
+
+    items: Mapping[Path, Item]
+    bad: Mapping[Path, InputError] = field(default_factory=dict)
+
+    @property
+    def digests(self) -> dict[Path, str]:
+        """The digest of each usable clip."""
+        return {path: item.digest for path, item in self.items.items()}
+
+    def without(self, bad: Mapping[Path, InputError]) -> "Inventory":
+        """The inventory once these clips have turned out to be bad."""
+        items = {path: item for path, item in self.items.items() if path not in bad}
+        return Inventory(items, {**self.bad, **bad})
+
+    def usable(self, paths: Iterable[Path]) -> list[Item]:
+        """The usable ones among these clips, each once."""
+        return [self.items[path] for path in dict.fromkeys(paths) if path in self.items]
+
+
+def ask_each(
+    question: Callable[[Path], Answer], paths: Sequence[Path]
+) -> tuple[dict[Path, Answer], dict[Path, InputError]]:
+    """Each file's answer, in order, from all cores and ranks; and why the others have none."""
+
+    def attempt(path: Path) -> tuple[Path, Answer | InputError]:
+        try:
+            return path, question(path)
+        except InputError as error:
+            return path, error
+
+    found = dict(from_all_ranks(list(map_on_cores(attempt, own_share(paths)))))
+    answers: dict[Path, Answer] = {}
+    errors: dict[Path, InputError] = {}
+    for path in paths:
+        if isinstance(answer := found[path], InputError):
+            errors[path] = answer
+        else:
+            answers[path] = answer
+    return answers, errors

@@ -1,0 +1,99 @@
+"""The labelled videos that the classifier's start and the fusion are fitted and judged on."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from ocp_mmaction.features.selection import in_turn
+
+SEARCH_VIDEOS = 1500  # choosing on held-out videos costs the cube of their number
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Videos, one row each.
+
+    Attributes:
+        targets: `(videos, classes)`, true where a video has a class.
+        groups: Numbers that clips of one source share. All validation videos have one of their own.
+        unseen: Whether the video's features were made without its label, as a new video's are.
+        validation: Whether the video only judges, and is never fitted on.
+        multi_label: Whether classes are independent, each with its own sigmoid.
+    """
+
+    targets: Tensor
+    groups: Tensor
+    unseen: Tensor
+    validation: Tensor
+    multi_label: bool = False
+
+    @classmethod
+    def of_labels(cls, labels: Tensor, num_classes: int, groups: Tensor | None = None) -> "Examples":
+        """Unseen training videos with one class each. By default, each is its own source."""
+        everyone = torch.ones(len(labels), dtype=torch.bool)
+        groups = torch.arange(len(labels)) if groups is None else groups
+        return cls(F.one_hot(labels, num_classes).bool(), groups, everyone, ~everyone)
+
+    def __len__(self) -> int:
+        return len(self.targets)
+
+    def __getitem__(self, rows: Tensor | slice) -> "Examples":
+        fields = ("targets", "groups", "unseen", "validation")
+        return replace(self, **{name: getattr(self, name)[rows] for name in fields})  # type: ignore[arg-type]
+
+    @property
+    def counts(self) -> Tensor:
+        """Each class's training videos."""
+        return self.targets[~self.validation].sum(dim=0)
+
+    @property
+    def labels(self) -> Tensor:
+        """Each video's class, or the rarest of them."""
+        return (self.targets / (1 + self.counts)).argmax(dim=1)
+
+    @property
+    def rarity(self) -> Tensor:
+        """The log of how many times rarer each class is than a typical one. Zero for an absent class."""
+        logs = self.counts.double().log()
+        return torch.where(self.counts > 0, logs[self.counts > 0].mean() - logs, 0)
+
+    def weights(self) -> Tensor:
+        """Weights that average 1, and give every class the same sum. With several labels, all are 1."""
+        if self.multi_label or not len(self):
+            return torch.ones(len(self), dtype=torch.float64)
+        weights = self.targets.double() @ (1 / self.targets.sum(dim=0).clamp(min=1).double())
+        return weights / weights.mean()
+
+    def balanced_rows(self, most: int) -> Tensor:
+        """At most so many training videos, then likewise validation videos, taken from each class in turn."""
+        shuffled = torch.randperm(len(self), generator=torch.Generator().manual_seed(0)).tolist()
+        labels, validation = self.labels.tolist(), self.validation.tolist()
+        sides: list[dict[int, list[int]]] = [defaultdict(list), defaultdict(list)]
+        for row in shuffled:
+            sides[validation[row]][labels[row]].append(row)
+        return torch.tensor([row for side in sides for row in sorted(in_turn(side.values())[:most])])
+
+    def judges(self) -> Tensor:
+        """Which videos stand for new ones.
+
+        Those for validation do, if there are any. Otherwise the unseen training videos do, where their class
+        has another source to learn from.
+        """
+        if self.validation.any():
+            return self.validation
+        pairs = torch.stack([self.labels, self.groups]).unique(dim=1)
+        return self.unseen & (torch.bincount(pairs[0], minlength=self.targets.shape[1]) > 1)[self.labels]
+
+    def judging(self) -> Callable[[Tensor], Tensor]:
+        """The summed log loss of the judges, with classes counting equally, as a function of all scores."""
+        judges = self.judges()
+        targets, weights = self.targets[judges].double(), self[judges].weights()
+        if self.multi_label:
+            return lambda scores: F.binary_cross_entropy_with_logits(scores[judges], targets, reduction="sum")
+        # A few rare videos with large weights are less evidence than as many as they stand for.
+        weights = weights * weights.sum() / weights.square().sum()
+        return lambda scores: weights @ F.cross_entropy(scores[judges], targets, reduction="none")

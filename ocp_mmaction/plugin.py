@@ -1,0 +1,71 @@
+"""All that the package does to its host. Importing this module does it, once mmaction2 is imported.
+
+1. `compat` has made `mmaction.models` importable.
+2. The package's classes enter mmaction2's registries.
+3. Local checkpoints load although PyTorch now refuses mmengine's log history.
+4. Three methods are wrapped. A head sees neither its backbone nor its pipelines, a config that only swaps
+   `cls_head` names no hook or runner of ours, and mmaction2 has no other way in. Models with any other head
+   pass through untouched.
+"""
+
+import copy
+from functools import wraps
+from typing import Any
+
+from mmaction.models import BaseRecognizer
+from mmaction.registry import MODELS
+from mmengine.runner import CheckpointLoader, Runner
+
+import ocp_mmaction.engine
+import ocp_mmaction.models  # noqa: F401
+from ocp_mmaction.backbones.frame_order import keep_frame_order, type_name
+from ocp_mmaction.backbones.time_axis import keep_time_axis
+from ocp_mmaction.checkpoints.files import load_from_local
+from ocp_mmaction.datasets.list_settings import with_list_settings
+from ocp_mmaction.engine.launching import launch_on_any_device
+from ocp_mmaction.engine.saving import write_checkpoints_safely
+from ocp_mmaction.models.head import PoolingHead
+
+_build_recognizer, _build_runner = BaseRecognizer.__init__, Runner.from_cfg.__func__
+
+
+def _names_our_head(cfg: Any) -> bool:
+    model = cfg.get("model")
+    if not (isinstance(model, dict) and isinstance(model.get("cls_head"), dict)):
+        return False
+    head = MODELS.module_dict.get(type_name(model["cls_head"]))
+    return isinstance(head, type) and issubclass(head, PoolingHead)
+
+
+@wraps(_build_recognizer)
+def _recognizer_init(recognizer: BaseRecognizer, *args: Any, **kwargs: Any) -> None:
+    _build_recognizer(recognizer, *args, **kwargs)
+    if isinstance(getattr(recognizer, "cls_head", None), PoolingHead):
+        keep_time_axis(recognizer)
+
+
+@wraps(_build_runner)
+def _runner_from_cfg(cls: type[Runner], cfg: Any) -> Runner:
+    cfg = with_list_settings(cfg)
+    if _names_our_head(cfg):
+        cfg = copy.deepcopy(cfg)
+        if cfg["model"].get("backbone"):
+            keep_frame_order(cfg)
+        write_checkpoints_safely(cfg)
+        launch_on_any_device(cfg)
+    return _build_runner(cls, cfg)
+
+
+# `init_recognizer` may be imported before any plugin is. It ends by handing the model its config, from which
+# inference takes the test pipeline.
+@wraps(BaseRecognizer.__setattr__)
+def _recognizer_setattr(recognizer: BaseRecognizer, name: str, value: Any) -> None:
+    if name == "cfg" and hasattr(value, "get") and _names_our_head(value):
+        keep_frame_order(value)
+    super(BaseRecognizer, recognizer).__setattr__(name, value)
+
+
+CheckpointLoader.register_scheme("", load_from_local, force=True)
+BaseRecognizer.__init__ = _recognizer_init
+BaseRecognizer.__setattr__ = _recognizer_setattr
+Runner.from_cfg = classmethod(_runner_from_cfg)

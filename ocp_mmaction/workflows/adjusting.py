@@ -1,0 +1,56 @@
+"""Adjusting a recipe's config to a user's clips."""
+
+import copy
+from pathlib import Path
+
+from mmaction.registry import MODELS
+from mmengine.config import Config
+
+from ocp_mmaction.errors import InputError
+
+
+def check_model(config: Config) -> None:
+    """Refuse a mistyped option of the model with a message."""
+    try:
+        MODELS.build(config.model)
+    except (KeyError, TypeError) as error:
+        raise InputError(f"The model cannot be built: {error}. Correct --cfg-options.") from error
+
+
+def anchor_paths(config: Config) -> None:
+    """Make the paths in the `data` block hold in any working directory."""
+    data = config.data
+    for block, key in ((data, "store"), (data.get("appearance"), "weights"), (data.get("motion"), "boxes")):
+        if block and block.get(key):
+            block[key] = str(Path(block[key]).absolute())
+
+
+def drop_extraction(config: Config) -> None:
+    """Keep only what applies to feature files."""
+    config.data = {key: config.data[key] for key in ("store", "skip_bad", "time_axis") if key in config.data}
+    config.model.fusion = None
+    if "time_axis" in config.data:  # `inference_recognizer` reads a file before the model sees it
+        config.test_pipeline[0]["time_axis"] = config.data.time_axis
+
+
+def drop_motion(config: Config) -> None:
+    """Keep appearance alone."""
+    config.data.motion = None
+    config.model.fusion = None
+
+
+def name_lists(config: Config, lists: dict[str, Path]) -> None:
+    """Point the config at written lists, which hold the classes and sources, in place of the user's input."""
+    reading = ("layout", "root", "split", "fold", "folds", "group_pattern", "label_column", "group_column")
+    for key in (*reading, "train", "val", "test"):
+        config.data.pop(key, None)
+    config.data.update({side: str(path) for side, path in lists.items()})
+
+
+def with_average_pooling(config: Config) -> Config:
+    """The same experiment, with nothing changed but the pooling."""
+    changed, head = copy.deepcopy(config), config.model.cls_head
+    shared = ("streams", "loss_cls", "label_smooth_eps", "multi_class")
+    changed.model.cls_head = dict(type="BaselinePoolingHead", pooling="average")
+    changed.model.cls_head.update({key: head[key] for key in shared if key in head})
+    return changed

@@ -1,0 +1,87 @@
+import pickle
+
+import numpy as np
+import pytest
+import torch
+from mmengine.config import ConfigDict
+from mmengine.logging import HistoryBuffer
+from mmengine.runner import CheckpointLoader
+
+from ocp_mmaction.checkpoints.files import read_checkpoint
+from ocp_mmaction.errors import InputError
+
+
+class Touch:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return self.path.touch, ()
+
+
+class Attribute:
+    def __reduce__(self):
+        return getattr, (HistoryBuffer, "__init__")
+
+
+def test_a_checkpoint_with_log_history_loads(tmp_path):
+    torch.save({"message_hub": HistoryBuffer([1.0, 3.0], [1, 1]), "best": np.float64(2)}, tmp_path / "a.pth")
+    loaded = CheckpointLoader.load_checkpoint(str(tmp_path / "a.pth"))
+    assert loaded["message_hub"].mean() == loaded["best"] == 2
+
+
+def test_loading_runs_no_code(tmp_path):
+    for payload in (Touch(tmp_path / "touched"), Attribute()):
+        torch.save({"state_dict": payload}, tmp_path / "a.pth")
+        with pytest.raises(InputError, match=r"a\.pth .*more than weights"):
+            CheckpointLoader.load_checkpoint(str(tmp_path / "a.pth"))
+    assert not (tmp_path / "touched").exists()
+
+
+OURS = {"cls_head.normalise.mean": torch.full((64,), 3.25)}
+
+
+def load(path):
+    return CheckpointLoader.load_checkpoint(str(path))
+
+
+def test_config_text_that_resuming_would_evaluate_is_dropped(tmp_path):
+    torch.save({"state_dict": OURS, "meta": {"config": "1 / 0", "epoch": 2}}, tmp_path / "a.pth")
+    assert load(tmp_path / "a.pth")["meta"] == read_checkpoint(tmp_path / "a.pth")["meta"] == {"epoch": 2}
+
+
+def test_another_model_s_checkpoint_loads_as_pytorch_has_it(tmp_path, monkeypatch):
+    content = {"state_dict": {"w": torch.ones(1)}, "meta": {"config": "text", "cfg": ConfigDict(a=1)}}
+    torch.save(content, tmp_path / "a.pth")
+    with pytest.raises(InputError, match=r"a\.pth holds more than weights: .*ConfigDict"):
+        load(tmp_path / "a.pth")
+    monkeypatch.setenv("TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD", "1")
+    with pytest.warns(UserWarning, match="TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD"):
+        assert load(tmp_path / "a.pth") == content
+    with pytest.raises(InputError, match="ConfigDict"):
+        read_checkpoint(tmp_path / "a.pth")
+
+
+def test_classes_that_the_user_has_allowed_stay_allowed(tmp_path):
+    torch.save({}, tmp_path / "a.pth")
+    with torch.serialization.safe_globals([np.ndarray]):
+        load(tmp_path / "a.pth")
+        assert np.ndarray in torch.serialization.get_safe_globals()
+
+
+@pytest.mark.parametrize("read", [load, read_checkpoint])
+@pytest.mark.parametrize("near", [np.float32(3.25).tobytes() * 8, b"epoch"])
+def test_one_flipped_bit_is_damage(tmp_path, read, near):
+    torch.save({"state_dict": OURS, "meta": {"epoch": 2}}, tmp_path / "a.pth")
+    content = bytearray((tmp_path / "a.pth").read_bytes())
+    content[content.index(near)] ^= 1
+    (tmp_path / "a.pth").write_bytes(content)
+    with pytest.raises(InputError, match=r"a\.pth is damaged"):
+        read(tmp_path / "a.pth")
+
+
+@pytest.mark.parametrize("content", [b"", b"not a checkpoint", b"<html>", pickle.dumps([1], protocol=2)])
+def test_a_damaged_checkpoint_is_named(tmp_path, content):
+    (tmp_path / "a.pth").write_bytes(content)
+    with pytest.raises(InputError, match=r"a\.pth is damaged"):
+        CheckpointLoader.load_checkpoint(str(tmp_path / "a.pth"))
