@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from ocp_mmaction.errors import InputError
 
-from .headers import LABELS, SOURCES, Role, role_of, squeezed
+from .headers import LABELS, SOURCES, Role, could_name_a_class, role_of, squeezed
 from .labels import flag_of, is_numbered, no_label
 from .notes import GROUP_OPTION, LABEL_OPTION, some
 from .records import loose
@@ -155,7 +155,7 @@ def _flag_columns(free: list[Column]) -> list[Column]:
         column
         for column in free
         if column.header
-        and role_of(column.header) is not Role.DETAIL
+        and could_name_a_class(column.header)
         and any(map(flag_of, column.values()))
         and sum(flag_of(cell) is not None for cell in column.cells) >= 0.9 * len(column.cells)
     ]

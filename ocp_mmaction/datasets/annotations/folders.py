@@ -29,6 +29,7 @@ def read_folder(source: Path) -> Listing:
     _refuse_two_streams(list(folders))
     depth = _side_depth(root, folders)
     sides = {} if depth is None else sides_of({parts[depth] for parts in folders.values() if parts[depth:]})
+    places: dict[Path, tuple[str, str | None]]
     if depth is None:
         places = {clip: (parts[0], None) for clip, parts in folders.items()}
         if (names := {name for name, _ in places.values()}) and {n.lower() for n in names} <= _NOT_CLASSES:

@@ -10,7 +10,7 @@ from typing import Any
 
 from ocp_mmaction.errors import InputError
 
-from .headers import Role, role_of
+from .headers import CLIPS, role_of
 from .rows import Row, Sheet
 from .text import clean_cell, read_bytes, read_text, split_text
 
@@ -95,7 +95,7 @@ def _is_record(content: Any) -> bool:
     """Whether this describes one clip, as the only line of a JSON Lines file does."""
     if not isinstance(content, dict) or any(map(_holds_records, content.values())):
         return False
-    return any(role_of(key) is Role.PATH and isinstance(value, str) for key, value in content.items())
+    return any(role_of(key) in CLIPS and isinstance(value, str) for key, value in content.items())
 
 
 def _holds_records(part: Any) -> bool:
@@ -110,7 +110,7 @@ def _is_column(part: Any) -> bool:
 def _transposed(columns: dict[str, Any]) -> list[dict[str, Any]]:
     """The records of a table that pandas saved column by column, or none if this is no such table."""
     cells = [list(part.values()) if isinstance(part, dict) else part for part in columns.values()]
-    if len(set(map(len, cells))) > 1 or not any(role_of(name) is Role.PATH for name in columns):
+    if len(set(map(len, cells))) > 1 or not any(role_of(name) in CLIPS for name in columns):
         return []
     return [dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True)]
 

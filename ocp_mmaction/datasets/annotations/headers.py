@@ -18,12 +18,17 @@ _TOPIC = _any_of("""
     stroke sport verb noun annotation groundtruth gt y klasse classe clase etiquette etiqueta
 """)
 _PERSON = _any_of("""
-    subject subj sub participant signer actor speaker user patient person people performer individual
-    volunteer player athlete driver dancer student child infant baby surgeon operator worker talker wearer
-    identity animal mouse rat monkey cow pig horse dog bird fish fly proband teilnehmer sujet sujeto
-    participante
+    subject subj sub participant signer actor speaker user patient performer individual volunteer player
+    athlete driver dancer student learner interviewee respondent surgeon operator worker talker wearer
+    identity proband teilnehmer sujet sujeto participante
 """)
+_CREATURE = _any_of(
+    "person people child infant baby animal mouse rat monkey cow pig horse dog cat bird fish fly"
+)
+_WHICH = _any_of("study anon anonymous anonymi[sz]ed unique global source original focal main")
+_MARK = _any_of(rf"{_ID} s name tag uuid uid hash key identifier initials pseudonym \d")
 _ORIGINAL = "(source|src|original|orig|parent)(video|file|recording|clip)"
+_SIDES = "train(or|val)?test"
 _PART = _any_of("clip segment action event")
 _UNIT = _any_of("time timestamp t frame f sec second seconds s ms msec idx index pts sample")
 _DETAIL = _any_of(r"""
@@ -39,13 +44,13 @@ class Role(Enum):
     NAME = "(label|class|category|action|activity)(names?|text|str)"
     LABEL = f"{_WHOSE}?{_CLASS}(s|es)?{_ID}?|template"
     TOPIC = f"{_TOPIC}(s|name|type|class|{_ID})?"  # gives way to a column headed "label" or "class"
-    PERSON = f"{_PERSON}(s|name|{_ID})?|pid|sid|uid"
+    PERSON = f"{_WHICH}?({_PERSON}|{_CREATURE}){_MARK}?{_ID}?|pid|sid|uid"
     GROUP = f"group(name|{_ID})?"
-    RECORDING = f"({_ORIGINAL}|youtube|yt|recording|movie|film)(name|{_ID})?|(video|vid){_ID}"
-    OCCASION = f"(recording)?(session|sess|source|observation|visit|episode|match|game)(name|{_ID})?"
-    SPLIT = "(data|dataset|official|traintest|trainvaltest)?(split|subset|partition)(name|type)?"
-    START = f"{_PART}?{_UNIT}?(start|begin|onset|from|debut|anfang){_UNIT}?{_UNIT}?"
-    END = f"{_PART}?{_UNIT}?(end|stop|offset|to|fin|ende){_UNIT}?{_UNIT}?"
+    RECORDING = f"({_ORIGINAL}|youtube|yt|recording|rec|movie|film|video|vid){_MARK}?"
+    OCCASION = f"(recording)?(session|sess|source|observation|visit|episode|match|game){_MARK}?"
+    SPLIT = rf"(data|dataset|official|{_SIDES})?(split|subset|partition)(name|type|\d+)?|{_SIDES}"
+    START = f"{_PART}?{_UNIT}?(start(ing)?|begin(ning)?|onset|from|debut){_UNIT}{{0,2}}|firstframe|t0|in"
+    END = f"{_PART}?{_UNIT}?(end(ing|e)?|stop|finish|offset|to|fin){_UNIT}{{0,2}}|lastframe|t1|out"
     MOMENT = "segments?|timestamps?|times?|timesec|(time|frame)?(range|span|interval)s?"
     PATH = "(video|vid|clip|media|features?|rel|relative|full|frames?)?(file|dir|folder)?(path|name|id)?|key"
     DETAIL = f"{_DETAIL}(s|sec|seconds|ms|id)?"  # never taken for the label unasked
@@ -53,6 +58,7 @@ class Role(Enum):
 
 _PATTERNS = {role: re.compile(role.value) for role in Role}
 LABELS = (Role.NAME, Role.LABEL, Role.TOPIC)
+CLIPS = (Role.PATH, Role.RECORDING)
 SOURCES = (Role.PERSON, Role.GROUP, Role.RECORDING, Role.OCCASION)  # the widest first
 
 
@@ -69,6 +75,11 @@ def role_of(header: str) -> Role | None:
             if squeezed(text) and pattern.fullmatch(squeezed(text)):
                 return role
     return None
+
+
+def could_name_a_class(header: str) -> bool:
+    """Whether a column of 0 and 1 could be a class. "dog" could, and "subject" or "fold" could not."""
+    return role_of(header) not in (*SOURCES, Role.DETAIL) or bool(re.fullmatch(_CREATURE, squeezed(header)))
 
 
 def is_plural(header: str) -> bool:

@@ -63,7 +63,8 @@ def read_labels(rows: Sequence[Row], label: Column | None, name: Column | None) 
     numbered, items = is_numbered(label.cells), _items(label.cells)
     if numbered and name is None:
         items = _without_one_hot(items)
-    return [_labels(row.where, *stated, numbered) for row, *stated in zip(rows, items, names, strict=True)]
+    stated = zip(rows, items, names, strict=True)
+    return [_labels(row.where, own_items, own_names, numbered) for row, own_items, own_names in stated]
 
 
 def read_flags(rows: Sequence[Row], columns: Sequence[Column]) -> list[tuple[Label, ...]]:
@@ -192,7 +193,8 @@ def _separates(separator: str, texts: set[str], whole: set[str], plural: bool) -
     uses = Counter(part for each in [*parts, whole] for part in each)
     recurring = {part for part, count in uses.items() if count > 1}
     if separator in ";|":
-        return plural or any(each & recurring for each in joined)
+        return any(sum(bool(re.search(r"\w", part)) for part in each) > 1 for each in joined)
     if separator == " ":
         return plural and all(each <= recurring for each in joined) and any(each <= alone for each in joined)
-    return any(len(each) > 1 and each <= (recurring if plural else alone) for each in joined)
+    like_prose = not plural and (separator == "+" or any(", " in text for text in texts))
+    return any(len(each) > 1 and each <= (alone if like_prose else recurring) for each in joined)

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path, PureWindowsPath
 
@@ -16,7 +17,7 @@ from .labels import read_flags, read_labels
 from .locating import Locator, Wanted, widening_search
 from .notes import counted, some
 from .records import Entry, Exact, Label, Listing, Side
-from .rows import Sheet
+from .rows import Column, Sheet
 from .segments import cut_clips
 from .sides import names_a_side, read_side_columns, sides_of
 from .table import Table, find_table
@@ -90,7 +91,7 @@ def _read_sheet(source: Path, sheet: Sheet, side: Side | None, locator: Locator,
     kept = [at for at in range(len(names)) if sides[at] or not side_columns]
     own_side = _side_in_name(source)
     wanted = {
-        at: Wanted(table.rows[at].where, names[at], (sides[at] or own_side or "", _hint(labels[at])))
+        at: Wanted(table.rows[at].where, names[at], _hints(sides[at] or own_side, labels[at], sources, at))
         for at in kept
         if names[at]
     }
@@ -155,10 +156,12 @@ def _side_in_name(source: Path) -> Side | None:
     return sides.pop() if len(sides) == 1 else None
 
 
-def _hint(labels: tuple[Label, ...]) -> str:
-    return _read_hint(labels[0].name or str(labels[0].number)) if labels else ""
+def _hints(side: Side | None, labels: tuple[Label, ...], sources: list[Column], at: int) -> tuple[str, ...]:
+    label = (labels[0].name or str(labels[0].number)) if labels else ""
+    return tuple(map(_read_hint, [side or "", label, *(column.cells[at] for column in sources)]))
 
 
+@lru_cache(maxsize=4096)
 def _read_hint(folder: str) -> str:
     return sides_of([folder]).get(folder) or squeezed(folder)
 

@@ -32,7 +32,7 @@ class Wanted(NamedTuple):
     """A clip that a list names.
 
     Attributes:
-        hints: Its side and its label, which tell apart files of one name in several folders.
+        hints: Its side, label and source, which tell apart files of one name in several folders.
     """
 
     where: str

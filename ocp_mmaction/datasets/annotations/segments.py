@@ -15,7 +15,7 @@ from .rows import Column
 _OFFSET = re.compile(r"-?[\d:.,]+(e[-+]\d+)?\s*(m?s|sec)?", re.IGNORECASE)
 _RANGE = re.compile(r"[\[(\s]*[\d:.]+\s*([,;\s\u2013-]|to)\s*[\d:.]+([\])].*)?")
 _TIMED_LABEL = re.compile(r"\S+ \d+\.\d+ \d+\.\d+")  # Charades: c092 11.90 21.20
-_FROM_THE_START, _TO_THE_END = {"", "0", "0.0", "1"}, {"", "-1", "-1.0"}
+_FROM_THE_START, _TO_THE_END = {"0", "0.0", "1"}, {"-1", "-1.0"}
 
 
 def cut_clips(
@@ -26,14 +26,19 @@ def cut_clips(
     Raises:
         InputError: The rows are parts of the files that they name.
     """
-    times = [c for role in (Role.START, Role.END) for c in others if _holds(c, role, _OFFSET)]
+    others = [column for column in others if column.values() != {"0", "1"}]  # such as the gesture "stop"
+    starts = [column for column in others if _holds(column, Role.START, _OFFSET)]
+    ends = [column for column in others if _holds(column, Role.END, _OFFSET)]
+    times = starts + ends
     if not times:
         _refuse_other_times(where, path, others)
         return path.cells, []
-    if len(times) > 1 and times[0].values() <= _FROM_THE_START and times[-1].values() <= _TO_THE_END:
+    if (
+        all(c.values() <= _FROM_THE_START for c in starts)
+        and ends
+        and all(c.values() <= _TO_THE_END for c in ends)
+    ):
         return path.cells, times
-    starts = [column for column in times if role_of(column.header) is Role.START]
-    ends = [column for column in times if column not in starts]
     for start, end in zip(starts, ends or starts, strict=False):
         cuts = [locator.cut_name(*row) for row in zip(path.cells, start.cells, end.cells, strict=True)]
         if any(map(locator.matches, filter(None, cuts))):
@@ -71,13 +76,9 @@ def _refuse_other_times(where: str, path: Column, others: Sequence[Column]) -> N
         and len(set(zip(path.cells, column.cells, strict=True))) > files
     ]
     moments = [column for column in varying if role_of(column.header) is Role.MOMENT]
-    unknown = [column for column in varying if role_of(column.header) is None and not _is_flag(column)]
+    unknown = [column for column in varying if role_of(column.header) is None]
     if moments or len(unknown) > 1:
         raise _segments(where, moments or unknown)
-
-
-def _is_flag(column: Column) -> bool:
-    return column.values() <= {"0", "1"}
 
 
 def _segments(where: str, columns: Sequence[Column]) -> InputError:

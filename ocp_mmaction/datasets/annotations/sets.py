@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
-from typing import TypeVar
 
 from ocp_mmaction.datasets.feature_files import is_feature_file
 from ocp_mmaction.errors import InputError
@@ -22,8 +21,6 @@ from .placing import join_sides, pick_side
 from .records import Clip, Entry, LabelledSet, Listing, Side, Sides
 from .sides import SIDE_NAMES, SIDES, with_folder_sides
 from .source_columns import read_sources
-
-_Key = TypeVar("_Key", bound=Side | None)
 
 
 def read_sides(
@@ -103,12 +100,14 @@ def read_set(
     multi_label = _is_multi_label([replace(listing, multi_label=listing.multi_label or multi_label)])
     # Every side of one list gets the same classes.
     settled = Classes(listing.entries, [], classes, num_classes, complete=False)
+    side = side or "test"  # the name of a set on its own is not shown
     sets, notes = _build_sets({side: picked}, settled, multi_label, group_pattern)
     return replace(sets[side], understood=(*picked.notes, *notes))
 
 
 def _choices(label_column: str | int | None, group_column: str | int | None) -> Choices:
-    return Choices(*(None if name is None else str(name) for name in (label_column, group_column)))
+    label, group = (None if name is None else str(name) for name in (label_column, group_column))
+    return Choices(label, group)
 
 
 def _read(source: Path, root: Path | str | None, choices: Choices) -> Listing:
@@ -154,8 +153,8 @@ def _unlisted(listings: list[Listing]) -> list[str]:
 
 
 def _build_sets(
-    listings: Mapping[_Key, Listing], classes: Classes, multi_label: bool, group_pattern: str | None
-) -> tuple[dict[_Key, LabelledSet], list[str]]:
+    listings: Mapping[Side, Listing], classes: Classes, multi_label: bool, group_pattern: str | None
+) -> tuple[dict[Side, LabelledSet], list[str]]:
     """Each side's set, and lines on the sources and the counts."""
     sources, notes = read_sources([entry for listing in listings.values() for entry in listing.entries])
     groups = iter(sources)
@@ -164,9 +163,7 @@ def _build_sets(
         own = [next(groups) for _ in listing.entries]
         sets[side] = build_set(listing.entries, classes, listing.root, own, group_pattern, multi_label)
         clips = sets[side].clips
-        counts.append(
-            counted(len(clips), f"{SIDE_NAMES[side]} clip" if side and len(listings) > 1 else "clip")
-        )
+        counts.append(counted(len(clips), f"{SIDE_NAMES[side]} clip" if len(listings) > 1 else "clip"))
         if repeats := sum(entry.path is not None for entry in listing.entries) - len(clips):
             notes.append(
                 f"{listing.source.name}: {counted(repeats, 'line')} with a clip that is listed already"

@@ -18,9 +18,7 @@ from .rows import Column, Row
 SIDES: tuple[Side, ...] = get_args(Side)
 SIDE_NAMES: dict[Side, str] = {"train": "training", "val": "validation", "test": "test"}
 
-_FILLER = (
-    r"(\d|is|in|for|set|split|subset|data|dataset|list|videos?|clips?|features?|feats|(raw)?frames|files)*"
-)
+_FILLER = r"(\d|is|in|used?|for|set|split|subset|data|list|videos?|clips?|feat(ure)?s?|(raw)?frames|files)*"
 _WORDS = {
     "train": "train|training|trn|trainval|learn|learning",
     "val": "val|valid|validate|validation|dev|devel|development",

@@ -22,9 +22,13 @@ def read_sources(entries: Sequence[Entry]) -> tuple[list[str], list[str]]:
     """
     headers = list(dict.fromkeys(header for entry in entries for header in entry.sources))
     values = {header: {_spelling(e.sources.get(header, "")) for e in entries} - {""} for header in headers}
-    useful = [header for header in headers if values[header] and not _numbers_clips(header, entries)]
-    useful.sort(key=lambda header: (len(values[header]) == 1, _width(header), len(values[header])))
-    left_out = [f"Column left out: {h!r}, which ties no clips together" for h in headers if h not in useful]
+    # One value for all, on every side, leaves nothing to keep apart.
+    alike = [header for header in headers if len(values[header]) == 1 and _holds_for_all(header, entries)]
+    apart = [header for header in headers if not values[header] or _numbers_clips(header, entries)]
+    useful = [header for header in headers if header not in alike + apart]
+    useful.sort(key=lambda header: (_width(header), len(values[header])))
+    left_out = [f"Column left out: {header!r}, which ties no clips together" for header in apart]
+    left_out += [f"All clips have one {header!r}, so an accuracy says nothing of others" for header in alike]
     if not useful:
         return [""] * len(entries), left_out
 
@@ -77,8 +81,15 @@ def _width(header: str) -> int:
     return SOURCES.index(role) if role in SOURCES else 0
 
 
+def _holds_for_all(header: str, entries: Sequence[Entry]) -> bool:
+    """Whether every clip has this person or session. Test clips read alone keep theirs."""
+    trains = any(entry.side == "train" for entry in entries)
+    kinds = (Role.PERSON, Role.OCCASION)
+    return trains and role_of(header) in kinds and all(entry.sources.get(header) for entry in entries)
+
+
 def _numbers_clips(header: str, entries: Sequence[Entry]) -> bool:
-    """Whether a "video id" is only each clip's own number, which the next list may use again."""
+    """Whether a "video id" is only each clip's own name or number, which the next list may use again."""
     if role_of(header) is not Role.RECORDING or not squeezed(header).startswith("vid"):
         return False
     clips = {(entry.side, entry.sources.get(header), entry.path) for entry in entries}

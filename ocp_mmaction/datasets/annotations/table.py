@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ocp_mmaction.errors import InputError
 
-from .headers import LABELS, Role, is_plural, role_of, squeezed
+from .headers import CLIPS, LABELS, Role, is_plural, role_of, squeezed
 from .labels import is_one_hot
 from .locating import Locator, Wanted, has_clip_suffix
 from .notes import LABEL_OPTION, ROOT_OPTION
@@ -100,10 +100,7 @@ def _split_titles(rows: list[Row], column: int, locator: Locator) -> tuple[list[
     def is_entry(row: Row) -> bool:
         if row is clips[0]:
             return True
-        if (
-            any(role_of(cell) in (*LABELS, Role.PATH) for cell in row.cells)
-            and row.filled()[-1] not in labels
-        ):
+        if any(role_of(cell) in (*LABELS, *CLIPS) for cell in row.cells) and row.filled()[-1] not in labels:
             return False
         same_shape = len(row.filled()) == len(clips[0].filled())
         if bare:  # without extensions, nothing marks a name as a clip's
@@ -124,7 +121,7 @@ def _split_titles(rows: list[Row], column: int, locator: Locator) -> tuple[list[
 def _is_usual_header(row: Row, column: int) -> bool:
     """Whether usual words head the clips and another column, so that all below are entries."""
     roles = [role_of(cell) for cell in row.cells]
-    heads_clips = role_of(row.cell(column)) in (Role.PATH, Role.RECORDING)
+    heads_clips = role_of(row.cell(column)) in CLIPS
     others = [role for at, role in enumerate(roles) if at != column]
     if row.spaced:
         return heads_clips and None not in others and bool(others)
@@ -143,7 +140,7 @@ def _is_header(row: Row, rows: list[Row], column: int, named: Collection[str]) -
     if any(role_of(cell) in (*LABELS, Role.GROUP) for cell in others):
         return not (row.spaced and len(row.cells) > widest)
     if row.spaced:
-        return role_of(row.cell(column)) is Role.PATH and len(row.cells) == widest > 2
+        return role_of(row.cell(column)) in CLIPS and len(row.cells) == widest > 2
     return len(row.filled()) >= max(len(entry.filled()) for entry in rows) - 1 and bool(others)
 
 

@@ -26,7 +26,8 @@ def runs(length):
 @pytest.mark.parametrize(
     "header",
     ["Participant ID", "signer_id", "ANIMAL", "Patient No.", "session", "subjectName", "Actor", "speaker-id",
-     "user", "Recording", "Video ID", "youtube_id", "source_video", "Person #"],
+     "user", "Recording", "Video ID", "youtube_id", "source_video", "Person #", "anon_user_id",
+     "Cow tag", "video_name", "Study participant"],
 )  # fmt: skip
 def test_a_source_column_is_known_by_any_usual_name(table, header):
     found = read_set(table(f"Video file,label,{header}", rows(lambda n: f"P{n // 3}")))
@@ -47,8 +48,20 @@ def test_two_people_in_one_recording_stay_together(table):
 
 
 def test_with_one_person_the_sessions_are_the_sources(table):
-    found = read_set(table("path,label,subject,session", rows(lambda n: "me", lambda n: n // 4)))
+    found = read_sides(table("path,label,subject,session", rows(lambda n: "me", lambda n: n // 4))).train
     assert together(found) == runs(4)
+
+
+def test_one_source_for_all_clips_is_said_and_set_aside(table):
+    source = table("path,label,participant", rows(lambda n: "me"))
+    found = read_sides(source)
+    assert together(found.train) == runs(1) and together(read_set(source, side="test")) == runs(12)
+    assert "All clips have one 'participant', so an accuracy says nothing of others" in found.understood
+
+
+def test_two_subjects_numbered_from_zero_are_not_a_class(table):
+    found = read_set(table("path,fell,subject", [(f"c{n}.mp4", n % 2, n // 6) for n in range(12)]))
+    assert (found.classes, together(found)) == (("0", "1"), runs(6))
 
 
 def test_sources_match_across_lists_however_they_are_headed_and_spelt(table):

@@ -28,6 +28,12 @@ def test_the_label_tells_namesakes_in_class_folders_apart(touch, write, named):
     assert named(read_set(write("1.avi hop\n1.avi wave\n"))) == {"hop/1.avi": "hop", "wave/1.avi": "wave"}
 
 
+def test_the_source_tells_namesakes_in_peoples_folders_apart(touch, write, named):
+    touch("anna/1.avi", "bob/1.avi")
+    found = read_set(write("subject,file,label\nAnna,1.avi,hop\nBob,1.avi,wave\n"))
+    assert named(found) == {"anna/1.avi": "hop", "bob/1.avi": "wave"}
+
+
 def test_a_test_clip_does_not_stand_in_for_a_missing_training_clip(touch, write):
     touch("train/1.avi", "test/1.avi", "test/2.avi")
     with pytest.raises(InputError, match=r"(?s)1 of 2 listed clips are missing.*line 3: 2\.avi"):

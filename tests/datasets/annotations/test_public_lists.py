@@ -132,6 +132,7 @@ def test_hugging_faces_metadata_lies_in_each_sides_folder(touch, write, by_side)
         ("ranges.csv", "video, label, start, end\nv1.mp4,hop,0.0,0.5\nv1.mp4,hop,2.0,2.5\n"),
         ("once.csv", "video,label,onset,duration\nv1.mp4,hop,1:05,3\n"),
         ("ends.csv", "video,label,Start Frame,End Frame\nv1.mp4,hop,0,50\n"),
+        ("frames.csv", "video,label,first_frame,last_frame\nv1.mp4,hop,5,50\n"),
         ("other_words.csv", "video,label,von,bis\nv1.mp4,hop,0,5\nv1.mp4,hop,9,12\n"),
     ],
 )
