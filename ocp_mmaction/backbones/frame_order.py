@@ -5,9 +5,20 @@ from typing import Any
 
 from mmengine.logging import print_log
 
+from ocp_mmaction.backbones.samplers import OrderedUniformSampleFrames
 from ocp_mmaction.errors import InputError
 
-_SAMPLERS = ("SampleFrames", "DenseSampleFrames", "UniformSample", "UniformSampleFrames")
+_ORDERED = OrderedUniformSampleFrames.__name__
+_SAMPLERS = ("SampleFrames", "DenseSampleFrames", "UniformSample", "UniformSampleFrames", _ORDERED)
+# Each step that wraps a short video round by default, and the setting that stops it.
+_UNWRAPPED = {
+    "SampleFrames": ("out_of_bound_opt", "repeat_last"),
+    "DenseSampleFrames": ("out_of_bound_opt", "repeat_last"),
+    "UniformSampleFrames": ("type", _ORDERED),
+    "PadTo": ("mode", "zero"),
+}
+# Their clips do not follow one another, so they cannot be a 2-D backbone's steps.
+_UNORDERED_CLIPS = ("DenseSampleFrames", "UniformSampleFrames", _ORDERED)
 
 
 def type_name(block: dict[str, Any]) -> str:
@@ -22,13 +33,15 @@ def keep_frame_order(cfg: Any) -> None:
     segments = cfg["model"]["cls_head"].get("num_segments")
     if is_2d and segments is None:
         return  # building the model says what to set
-    samplers = list(_samplers(cfg))
+    for where, _, step in _steps(cfg):
+        _stop_wrapping(where, step)
+    samplers = [
+        (where, dataset, step) for where, dataset, step in _steps(cfg) if type_name(step) in _SAMPLERS
+    ]
     # A 2-D backbone takes a clip of optical flow as one image.
     flow = any(dataset.get("modality") == "Flow" for _, dataset, _ in samplers)
     for where, _, sampler in samplers:
-        one_step_a_clip = is_2d and (flow or sampler.get("clip_len") == 1)
-        _stop_wrapping(where, sampler, one_step_a_clip)
-        if one_step_a_clip:
+        if is_2d and (flow or sampler.get("clip_len") == 1):
             _sample_segments(where, sampler, segments)
         elif sampler.get("clip_len") != (steps := segments if is_2d else samplers[0][2].get("clip_len")):
             raise InputError(
@@ -37,13 +50,13 @@ def keep_frame_order(cfg: Any) -> None:
             )
 
 
-def _samplers(cfg: Any) -> Iterator[tuple[str, dict[str, Any], dict[str, Any]]]:
-    """Each frame sampler, after its place in the config and its dataset. Training's come first."""
+def _steps(cfg: Any) -> Iterator[tuple[str, dict[str, Any], dict[str, Any]]]:
+    """Each step of every pipeline, after its place in the config and its dataset. Training's come first."""
     loaders = ("train_dataloader", "val_dataloader", "test_dataloader")
     datasets = [(name, dataset) for name in loaders for dataset in _datasets(cfg.get(name))]
     for where, dataset in [*datasets, ("test_pipeline", dict(pipeline=cfg.get("test_pipeline")))]:
         for step in dataset.get("pipeline") or ():
-            if isinstance(step, dict) and type_name(step) in _SAMPLERS:
+            if isinstance(step, dict):
                 yield where, dataset, step
 
 
@@ -55,24 +68,22 @@ def _datasets(block: Any) -> Iterator[dict[str, Any]]:
             yield from _datasets(inner)
 
 
-def _stop_wrapping(where: str, sampler: dict[str, Any], one_step_a_clip: bool) -> None:
-    name = type_name(sampler)
-    if name == "UniformSampleFrames" or (name == "DenseSampleFrames" and one_step_a_clip):
-        other = "SampleFrames" if one_step_a_clip else "UniformSample"
-        raise InputError(
-            f"{name} in {where} always wraps a short video round, which breaks its order. Use {other}."
-        )
-    if name == "UniformSample":
+def _stop_wrapping(where: str, step: dict[str, Any]) -> None:
+    if type_name(step) not in _UNWRAPPED:
         return
-    if sampler.get("out_of_bound_opt") == "loop":
+    name, value = _UNWRAPPED[type_name(step)]
+    if step.get(name) == "loop":
         raise InputError(
-            f"{name} in {where} wraps a short video round, which breaks its order. "
-            "Set out_of_bound_opt='repeat_last'."
+            f"{type_name(step)} in {where} wraps a short video round, which breaks its order. "
+            f"Set {name}={value!r}."
         )
-    _set(where, sampler, "out_of_bound_opt", "repeat_last")
+    _set(where, step, name, value)
 
 
 def _sample_segments(where: str, sampler: dict[str, Any], segments: int) -> None:
+    """Each clip is one step of a 2-D backbone."""
+    if type_name(sampler) in _UNORDERED_CLIPS:
+        raise InputError(f"The sampler in {where} does not give its clips in order. Use SampleFrames.")
     if where != "train_dataloader":
         _set(where, sampler, "num_clips", segments)
     elif (clips := sampler.get("num_clips", 1)) != segments:
@@ -87,5 +98,5 @@ def _sample_segments(where: str, sampler: dict[str, Any], segments: int) -> None
 
 def _set(where: str, sampler: dict[str, Any], name: str, value: object) -> None:
     if sampler.get(name) != value:
-        sampler[name] = value
         print_log(f"To keep the frames' order, {type_name(sampler)} in {where} now has {name}={value!r}.")
+        sampler[name] = value

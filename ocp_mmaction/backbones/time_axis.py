@@ -1,12 +1,13 @@
 """Making stock backbones hand over their time axis, and freezing one."""
 
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import torch
-from mmaction.models import BaseRecognizer, Recognizer2D, TimeSformer, VisionTransformer
+from mmaction.models import BaseRecognizer, Recognizer2D, RecognizerGCN, TimeSformer, VisionTransformer
 from mmaction.registry import MODELS
 from torch import Tensor, nn
+from typing_extensions import Self
 
 from ocp_mmaction.errors import InputError
 
@@ -18,6 +19,8 @@ def keep_time_axis(recognizer: BaseRecognizer) -> None:
         _agree_on_segments(recognizer)
         if getattr(backbone, "output_fmt", None) == "NHWC":  # timm's Swin, which mmaction2 takes for NCHW
             recognizer.feature_shape = "NHWC"
+    elif isinstance(recognizer, RecognizerGCN):
+        backbone.register_forward_hook(_skeletons_as_maps)
     elif isinstance(backbone, VisionTransformer):
         backbone.return_feat_map = True
         if backbone.fc_norm is not None:
@@ -44,6 +47,11 @@ def _agree_on_segments(recognizer: Recognizer2D) -> None:
         )
     if getattr(backbone, "temporal_pool", False):
         reader.frames_per_step = 2
+
+
+def _skeletons_as_maps(_: nn.Module, __: Any, features: Tensor) -> Tensor:
+    """A GCN returns `(batch, people, channels, time, joints)`. People and joints are its space."""
+    return features.movedim(1, 3)
 
 
 def _normalise_each_step(backbone: VisionTransformer, _: Any, maps: Tensor) -> Tensor:

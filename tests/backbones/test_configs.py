@@ -12,7 +12,6 @@ from mmaction.structures import ActionDataSample
 from mmengine.config import Config
 from mmengine.dataset import Compose
 from mmengine.optim import build_optim_wrapper
-from mmengine.registry import DefaultScope
 from mmengine.runner import Runner
 
 import ocp_mmaction.models  # noqa: F401
@@ -58,20 +57,10 @@ SMALL = dict(
     ),
     videomae=(VIT | dict(depth=1), dict(in_channels=16)),
     timesformer=(VIT | dict(pretrained=None, num_transformer_layers=1), dict(in_channels=16)),
+    stgcn=(dict(base_channels=16, ch_ratio=1), dict(in_channels=16)),
 )
 TSN_3 = "tsn/tsn_imagenet-pretrained-r50_8xb32-1x1x3-100e_kinetics400-rgb.py"
 I3D = "i3d/i3d_imagenet-pretrained-r50_8xb8-32x2x1-100e_kinetics400-rgb.py"
-
-
-@pytest.fixture(autouse=True)
-def seeded_mmaction_on_one_thread():
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    torch.manual_seed(0)
-    np.random.seed(0)  # noqa: NPY002 - mmaction2's samplers draw from it
-    with DefaultScope.overwrite_default_scope("mmaction"):
-        yield
-    torch.set_num_threads(threads)
 
 
 def small(name, backbone=None, head=None):
@@ -93,13 +82,18 @@ def swapped(folder, stock, **head):
     return Config.fromfile(path)
 
 
+def sampler_of(pipeline):
+    return next(step for step in pipeline if "clip_len" in step)
+
+
 def sampled(pipeline, frames):
-    return TRANSFORMS.build(pipeline[1])(dict(total_frames=frames, start_index=0))["frame_inds"]
+    return TRANSFORMS.build(sampler_of(pipeline))(dict(total_frames=frames, start_index=0))["frame_inds"]
 
 
 def pipelines(cfg):
     loaders = (cfg.get(f"{side}_dataloader") for side in ("train", "val", "test"))
-    return [loader.dataset.pipeline for loader in loaders if loader] + [cfg.test_pipeline]
+    datasets = [loader.dataset.get("dataset", loader.dataset) for loader in loaders if loader]
+    return [dataset.pipeline for dataset in datasets] + [cfg.test_pipeline]
 
 
 def batch(videos):
@@ -108,7 +102,9 @@ def batch(videos):
 
 
 def random_videos(cfg, count, views):
-    frames = len(sampled(cfg.train_dataloader.dataset.pipeline, 300))
+    frames = len(sampled(pipelines(cfg)[0], 300))
+    if cfg.model.type == "RecognizerGCN":
+        return torch.randn(count, views, 2, frames, 17, 3)
     shape = (views * frames, 3) if cfg.model.type.endswith("2D") else (views, 3, frames)
     return torch.randint(256, (count, *shape, SIZE, SIZE), dtype=torch.uint8)
 
@@ -152,9 +148,9 @@ def test_config_trains_every_parameter_and_scores_views_as_their_mean(name):
     assert spread > 0
     torch.testing.assert_close(predict(model, videos), alone.mean(dim=0), rtol=1e-4, atol=0.02 * spread)
 
-    steps = len(sampled(cfg.train_dataloader.dataset.pipeline, 300))
+    steps = len(sampled(pipelines(cfg)[0], 300))
     for pipeline in pipelines(cfg):  # as written
-        assert len(sampled(pipeline, 300)) == steps or pipeline[1].clip_len == steps
+        assert len(sampled(pipeline, 300)) == steps or sampler_of(pipeline).clip_len == steps
     keep_frame_order(cfg)
     for pipeline in pipelines(cfg):
         Compose(pipeline)
@@ -245,7 +241,7 @@ def test_swapped_stock_config_stops_wrapping_short_videos(tmp_path):
     [
         (I3D, "train", dict(out_of_bound_opt="loop"), "out_of_bound_opt='repeat_last'"),
         (I3D, "test", dict(clip_len=64), "Set clip_len=32"),
-        (I3D, "train", dict(type="UniformSampleFrames"), "Use UniformSample"),
+        (TSN_3, "train", dict(type="UniformSampleFrames"), "Use SampleFrames"),
         (TSN_3, "train", dict(num_clips=6), "Set num_segments=6"),
         (TSN_3, "train", dict(type="DenseSampleFrames"), "Use SampleFrames"),
     ],
