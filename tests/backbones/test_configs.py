@@ -127,18 +127,20 @@ def test_config_trains_every_parameter_and_scores_views_as_their_mean(name):
 
     gradients, before = {}, copy.deepcopy(model.state_dict())
     for key, parameter in learning.items():
-        parameter.register_hook(lambda grad, key=key: gradients.update({key: grad.abs().sum().item()}))
+        parameter.register_hook(lambda grad, key=key: gradients.update({key: grad.clone()}))
     model.train().train_step(batch(random_videos(cfg, 2, views=1)), optimiser)
     assert set(gradients) == set(learning)  # distributed training refuses an unused parameter
-    assert np.isfinite(list(gradients.values())).all()
+    assert all(grad.isfinite().all() for grad in gradients.values())
     # Weight decay alone would move the filters.
-    assert min(size for key, size in gradients.items() if key.startswith("cls_head")) > 0
+    assert all(grad.any() for key, grad in gradients.items() if key.startswith("cls_head"))
+    # So would the bias, which centring is folded into, but all of a filter's taps alike.
+    assert gradients["cls_head.pooling.filters.weight"].diff(dim=-1).any()
     changed = {key for key, value in model.state_dict().items() if not torch.equal(value, before[key])}
     assert {"cls_head.pooling.filters.weight", "cls_head.fc_cls.weight"} <= changed
     if "frozen" in name:
         assert not any(key.startswith("backbone") for key in changed)
     else:
-        assert sum(size for key, size in gradients.items() if key.startswith("backbone")) > 0
+        assert any(grad.any() for key, grad in gradients.items() if key.startswith("backbone"))
 
     # Scores in place of probabilities, which an untrained classifier leaves too flat or too sharp to compare.
     model.cls_head.average_clips = "score"
