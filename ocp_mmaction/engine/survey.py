@@ -97,7 +97,7 @@ def _with_sources(sides: Sides, survey: Survey, sketches: dict[Path, np.ndarray]
     """The sides with each usable clip's source as its group."""
     digests = survey.inventory.digests
     usable = [clip for clip in clips_of(sides) if clip.path in digests]
-    sources = find_sources(usable, digests, sketches)
+    sources = find_sources(usable, digests, None if is_official else sketches)
     if not is_official:
         check_copies_agree(usable, digests)
         for line in sources.understood:

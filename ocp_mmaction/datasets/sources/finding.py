@@ -41,7 +41,7 @@ class _Evidence(NamedTuple):
 
 
 def find_sources(
-    clips: Sequence[Clip], digests: Mapping[Path, str], sketches: Mapping[Path, np.ndarray]
+    clips: Sequence[Clip], digests: Mapping[Path, str], sketches: Mapping[Path, np.ndarray] | None
 ) -> Sources:
     """Join the clips that a stated group, their names, their bytes or their content tie, directly or not.
 
@@ -50,7 +50,8 @@ def find_sources(
     Args:
         clips: Those of all sides.
         digests: Of each clip's bytes.
-        sketches: What `sketch` gives for each clip, or nothing, to leave the content unread.
+        sketches: What `sketch` gives for each clip, or an empty mapping to leave the content unread.
+            None takes the stated groups as complete, and joins only identical files.
     """
     if not clips:
         return Sources((), ())
@@ -64,7 +65,7 @@ def find_sources(
         _Evidence("identical bytes", ties_by_key(contents)),
     ]
     names = Names(ordered)
-    certain, guesses, notes = _from_names(names, ordered)
+    certain, guesses, notes = ([], [], []) if sketches is None else _from_names(names, ordered)
     if sketches:
         own = [sketches[clip.path] for clip in ordered]
         likeness = VideoLikeness(own) if is_of_video(own[0]) else FeatureLikeness(own)
