@@ -102,11 +102,6 @@ def _settle_bad_clips(survey: Survey, skip: bool) -> None:
     refuse_bad_clips(survey.inventory, skip)
     if survey.inventory.bad:
         say(f"{list_bad_clips(survey.inventory)}\nThey are left out.")
-    if survey.store and (released := survey.store.unknown_precision) and released.is_dir():
-        say(
-            f"{released} is from release 0.1.0, which did not note the precision of its features. "
-            "If machines with and without bfloat16 have filled it, delete it."
-        )
 
 
 def _prepared(sides: Sides, survey: Survey, description: Description, seen: set) -> Prepared:

@@ -155,7 +155,13 @@ def _store(block: DataBlock, trained: Description | None) -> Store:
         network = AppearanceModel(settings.appearance) if settings.appearance else None
     if network:
         network.agree_with_other_ranks()
-    return Store(Path(block.store), settings, network)
+    store = Store(Path(block.store), settings, network)
+    if (released := store.unknown_precision) and released.is_dir():
+        say(
+            f"{released} is from release 0.1.0, which did not note the precision of its features. "
+            "If machines with and without bfloat16 have filled it, delete it."
+        )
+    return store
 
 
 def refuse_bad_clips(inventory: Inventory, skip: bool) -> None:

@@ -1,5 +1,6 @@
 """The labelled videos that the classifier's start and the fusion are fitted and judged on."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -11,6 +12,9 @@ from torch.nn import functional as F
 from ocp_mmaction.features.selection import in_turn
 
 SEARCH_VIDEOS = 1500  # choosing on held-out videos costs the cube of their number
+# Of the commonest class to the rarest. Up to the first, no class is in danger, and evening out would only
+# discard what the counts say. From the second, classes count equally.
+_MILD_RATIO, _LOPSIDED_RATIO = 2, 4
 
 
 @dataclass(frozen=True)
@@ -58,14 +62,13 @@ class Examples:
     @property
     def rarity(self) -> Tensor:
         """The log of how many times rarer each class is than a typical one. Zero for an absent class."""
-        logs = self.counts.double().log()
-        return torch.where(self.counts > 0, logs[self.counts > 0].mean() - logs, 0)
+        return _rarity(self.counts)
 
     def weights(self) -> Tensor:
-        """Weights that average 1, and give every class the same sum. With several labels, all are 1."""
+        """Weights that average 1, and even out lopsided classes. With several labels to a clip, all are 1."""
         if self.multi_label or not len(self):
             return torch.ones(len(self), dtype=torch.float64)
-        weights = self.targets.double() @ (1 / self.targets.sum(dim=0).clamp(min=1).double())
+        weights = self.targets.double() @ _rarity(self.targets.sum(dim=0)).exp()
         return weights / weights.mean()
 
     def balanced_rows(self, most: int) -> Tensor:
@@ -89,7 +92,7 @@ class Examples:
         return self.unseen & (torch.bincount(pairs[0], minlength=self.targets.shape[1]) > 1)[self.labels]
 
     def judging(self) -> Callable[[Tensor], Tensor]:
-        """The summed log loss of the judges, with classes counting equally, as a function of all scores."""
+        """The summed log loss of the judges, under `weights`, as a function of all scores."""
         judges = self.judges()
         targets, weights = self.targets[judges].double(), self[judges].weights()
         if self.multi_label:
@@ -97,3 +100,13 @@ class Examples:
         # A few rare videos with large weights are less evidence than as many as they stand for.
         weights = weights * weights.sum() / weights.square().sum()
         return lambda scores: weights @ F.cross_entropy(scores[judges], targets, reduction="none")
+
+
+def _rarity(counts: Tensor) -> Tensor:
+    present = counts > 0
+    if not present.any():
+        return torch.zeros(len(counts), dtype=torch.float64)
+    logs = counts.double().log()
+    mild, lopsided = map(math.log, (_MILD_RATIO, _LOPSIDED_RATIO))
+    extent = ((logs[present].max() - logs[present].min() - mild) / (lopsided - mild)).clamp(0, 1)
+    return torch.where(present, extent * (logs[present].mean() - logs), 0)
