@@ -58,7 +58,7 @@ mkdir libraries
 touch libraries/{libGL.so.1,libglib-2.0.so.0,libxcb.so.1} # found first, and too short to load
 export LD_LIBRARY_PATH=$work/libraries
 refuses opencv-contrib-python-headless ocp demo
-refuses opencv-contrib-python-headless python -c "import ocp_mmaction"
+refuses opencv-contrib-python-headless ocp trajectories clip.avi
 add --force-reinstall --no-deps opencv-contrib-python-headless
 
 step "ocp demo"

@@ -7,7 +7,7 @@ from typing import Any
 from mmaction.registry import DATASETS
 from mmengine.dataset import BaseDataset
 
-from ocp_mmaction.datasets.annotations import Clip, LabelledSet, read_set
+from ocp_mmaction.datasets.annotations import Clip, LabelledSet, Side, read_set
 from ocp_mmaction.datasets.feature_files import common_width, is_feature_file, read_features
 from ocp_mmaction.datasets.loading import LoadFeatureSequence, PackFeatureInputs
 from ocp_mmaction.errors import InputError
@@ -37,6 +37,8 @@ class FeatureSequenceDataset(BaseDataset):
             By default, the list's own folder.
         num_classes: The number of classes, which settles how the list numbers them.
         time_axis: 1 for feature files of (channels, time), or 0 to confirm (time, channels).
+        side: Which clips to take, if the list has several sides. A runner fills in its loader's.
+        label_column: The column of labels, where its header does not tell.
         records: Ready records, in place of `ann_file`. `FeatureRunner` passes the store's entries this way.
         **kwargs: `BaseDataset`'s other arguments. `metainfo=dict(classes=...)` names the classes.
     """
@@ -49,9 +51,12 @@ class FeatureSequenceDataset(BaseDataset):
         num_classes: int | None = None,
         records: Sequence[dict[str, Any]] | None = None,
         time_axis: int | None = None,
+        side: Side | None = None,
+        label_column: str | None = None,
         **kwargs: Any,
     ) -> None:
         self.num_classes, self._records, self.time_axis = num_classes, records, time_axis
+        self.side, self.label_column = side, label_column
         prefix = data_prefix if isinstance(data_prefix, dict) else {"features": str(data_prefix or "")}
         super().__init__(str(ann_file), pipeline=list(pipeline), data_prefix=prefix, **kwargs)
 
@@ -63,7 +68,7 @@ class FeatureSequenceDataset(BaseDataset):
             raise InputError("FeatureSequenceDataset needs an ann_file, or a `data` block and FeatureRunner.")
         root = next(filter(None, self.data_prefix.values()), None)
         classes = self._metainfo.get("classes")
-        read = partial(read_set, self.ann_file, side="test" if self.test_mode else "train", root=root)
+        read = partial(read_set, self.ann_file, side=self.side, root=root, label_column=self.label_column)
         found = read(classes=classes, num_classes=self.num_classes)
         self._metainfo["classes"] = found.classes
         files = [clip.path for clip in found.clips if is_feature_file(clip.path)]

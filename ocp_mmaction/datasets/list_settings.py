@@ -1,4 +1,4 @@
-"""Telling a config's `ListedVideoDataset`s what only the head and the other loaders know."""
+"""Telling a config's datasets what only the head and the other loaders know."""
 
 import copy
 from collections.abc import Iterator
@@ -7,40 +7,49 @@ from typing import Any
 from mmaction.registry import DATASETS
 
 from ocp_mmaction.datasets.annotations.sides import SIDES
+from ocp_mmaction.datasets.dataset import FeatureSequenceDataset
 from ocp_mmaction.datasets.videos import ListedVideoDataset
 
 _LIST_SETTINGS = ("ann_file", "data_prefix", "data_root", "label_column")
 
 
 def with_list_settings(cfg: Any) -> Any:
-    """The config, or a copy in which each such dataset has its side, and the head's and training classes."""
-    if not any(dataset for side in SIDES for dataset in _listed(cfg.get(f"{side}_dataloader"))):
+    """The config, or a copy in which our datasets have their side, and those of videos their classes."""
+    if not any(_datasets(cfg, side, ListedVideoDataset, FeatureSequenceDataset) for side in SIDES):
         return cfg
     cfg = copy.deepcopy(cfg)
     head = cfg["model"].get("cls_head") or {}
-    training = next(_listed(cfg.get("train_dataloader")), None)
+    training = next(iter(_datasets(cfg, "train", ListedVideoDataset)), None)
     for side in SIDES:
-        for dataset in _listed(cfg.get(f"{side}_dataloader")):
-            shared = dict(side=side) | _picked(head, "num_classes", "multi_class")
+        for dataset in _datasets(cfg, side, ListedVideoDataset, FeatureSequenceDataset):
+            dataset.setdefault("side", side)
+        for dataset in _datasets(cfg, side, ListedVideoDataset):
+            shared = _picked(head, "num_classes", "multi_class")
             if training is not None and dataset is not training:
-                shared |= _picked(training, "metainfo") | dict(
-                    training_list=_picked(training, *_LIST_SETTINGS)
-                )
+                shared |= _picked(training, "metainfo")
+                shared["training_list"] = _picked(training, *_LIST_SETTINGS)
             for name, value in shared.items():
                 dataset.setdefault(name, value)
     return cfg
+
+
+def datasets_in(block: Any) -> Iterator[dict[str, Any]]:
+    """A loader or dataset, and every dataset that it wraps."""
+    if isinstance(block, dict):
+        yield block
+        for inner in (block.get("dataset"), *block.get("datasets", ())):
+            yield from datasets_in(inner)
 
 
 def _picked(block: dict[str, Any], *names: str) -> dict[str, Any]:
     return {name: block[name] for name in names if name in block}
 
 
-def _listed(block: Any) -> Iterator[dict[str, Any]]:
-    """Those of a loader's datasets, at any depth, that read lists as `ocp train` does."""
-    if isinstance(block, dict):
-        kind = block.get("type")
+def _datasets(cfg: Any, side: str, *classes: type) -> list[dict[str, Any]]:
+    """Those of a side's datasets that are of these classes."""
+
+    def is_wanted(kind: Any) -> bool:
         kind = DATASETS.module_dict.get(kind.rpartition(".")[2]) if isinstance(kind, str) else kind
-        if isinstance(kind, type) and issubclass(kind, ListedVideoDataset):
-            yield block
-        for inner in (block.get("dataset"), *block.get("datasets", ())):
-            yield from _listed(inner)
+        return isinstance(kind, type) and issubclass(kind, classes)
+
+    return [each for each in datasets_in(cfg.get(f"{side}_dataloader")) if is_wanted(each.get("type"))]

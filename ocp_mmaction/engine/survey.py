@@ -139,8 +139,10 @@ def _look(survey: Survey, sketching: bool, path: Path) -> tuple[Item, np.ndarray
     if survey.store is None:
         digest, features = digest_file(path), read_features(path, survey.channels, survey.time_axis)
         return Item(path, digest, len(features)), sketch(path, features) if sketching else None
-    video = Item.of_video(path, survey.store.settings)
-    return video, survey.store.remembered(_SKETCHES, video, partial(sketch, path)) if sketching else None
+    video = survey.store.look_at(path)
+    return video, survey.store.remembered(
+        _SKETCHES, video.digest, partial(sketch, path)
+    ) if sketching else None
 
 
 def _store(block: DataBlock, trained: Description | None) -> Store:

@@ -7,11 +7,8 @@ from typing import TypeVar
 
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.features.digests import digest_file, digest_values
-from ocp_mmaction.features.settings import FeatureSettings
 from ocp_mmaction.parallel.cores import map_on_cores
 from ocp_mmaction.parallel.ranks import from_all_ranks, own_share
-from ocp_mmaction.trajectories.boxes import find_box_file
-from ocp_mmaction.video import probe
 
 Answer = TypeVar("Answer")
 
@@ -33,12 +30,6 @@ class Item:
     frames: int
     boxes: Path | None = None
     boxes_digest: str | None = None
-
-    @classmethod
-    def of_video(cls, path: Path, settings: FeatureSettings) -> "Item":
-        """Hash a video and its boxes, and read its length from the header."""
-        digest, boxes = digest_file(path), find_box_file(path, settings.boxes)
-        return cls(path, digest, probe(path, settings.video), boxes, digest_file(boxes) if boxes else None)
 
     @property
     def motion_name(self) -> str:

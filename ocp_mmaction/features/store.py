@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO
 
@@ -17,12 +18,14 @@ import numpy as np
 
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.features.appearance import AppearanceModel
-from ocp_mmaction.features.digests import BLOCK, digest_values
+from ocp_mmaction.features.digests import BLOCK, digest_file, digest_values
 from ocp_mmaction.features.encoder import VideoEncoder
 from ocp_mmaction.features.inventory import Item
 from ocp_mmaction.features.motion import MotionEncoder
 from ocp_mmaction.features.settings import FeatureSettings
 from ocp_mmaction.files import atomic_path, remove_abandoned
+from ocp_mmaction.trajectories.boxes import find_box_file
+from ocp_mmaction.video import probe
 
 FORMAT_VERSION = 1
 
@@ -40,6 +43,12 @@ class Store:
     root: Path
     settings: FeatureSettings
     appearance: AppearanceModel | None = None
+
+    def look_at(self, path: Path) -> Item:
+        """Hash a video and its boxes, and read its length from the header unless the store knows it."""
+        digest, boxes = digest_file(path), find_box_file(path, self.settings.boxes)
+        frames = self.remembered(self._lengths, digest, lambda: np.array(probe(path, self.settings.video)))
+        return Item(path, digest, int(frames), boxes, digest_file(boxes) if boxes else None)
 
     def entry(self, stream: str, video: Item, encoder: MotionEncoder | None = None) -> Path:
         """Where a video's stream is kept. Its key holds all that it depends on and nothing else."""
@@ -60,9 +69,9 @@ class Store:
         for stream, array in streams.items():
             write_entry(self.entry(stream, video, encoder), array)
 
-    def remembered(self, name: str, video: Item, compute: Callable[[], np.ndarray]) -> np.ndarray:
-        """A small array that depends on a video's bytes alone, computed once if the store can be written."""
-        path = self._version / name / f"{video.digest}.npy"
+    def remembered(self, folder: str, digest: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
+        """A small array that follows from a video's bytes, computed only once if the store can be written."""
+        path = self._version / folder / f"{digest}.npy"
         if is_intact(path):
             return np.load(path)
         array = compute()
@@ -86,7 +95,7 @@ class Store:
         for folder in (self._version, *self._version.glob("*/")):
             remove_abandoned(folder)
 
-    @property
+    @cached_property
     def unknown_precision(self) -> Path | None:
         """The folder in which release 0.1.0 kept appearance for precision="auto", whatever that came to."""
         is_auto = self.appearance and self.appearance.settings.precision == "auto"
@@ -121,7 +130,11 @@ class Store:
     def _folder(self, stream: str, *key: object) -> Path:
         return self._version / f"{stream}-{digest_values(asdict(self.settings.video), *key)}"
 
-    @property
+    @cached_property
+    def _lengths(self) -> str:
+        return self._folder("length").name
+
+    @cached_property
     def _version(self) -> Path:
         return self.root / f"v{FORMAT_VERSION}"
 

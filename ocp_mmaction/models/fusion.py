@@ -108,7 +108,7 @@ class GlobalFisherFusion(nn.Module):
         )
         if self._given_mix is not None:
             best = torch.tensor([*self._given_mix, 0.0])
-        self.weight.copy_(dual @ vectors[training])
+        self.weight.copy_(dual @ vectors[: dual.shape[1]])  # validation videos come last
         self.bias.copy_(bias + best[2] * examples.rarity)
         self.mix.copy_(best[:2])
         self.fitted = True

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 from unittest import mock
 
+import av
 import cv2
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ from sklearn.metrics import accuracy_score, balanced_accuracy_score
 from sklearn.metrics.pairwise import cosine_similarity
 
 from ocp_mmaction.datasets.annotations import read_set
-from ocp_mmaction.features import filling, inventory
+from ocp_mmaction.features import filling, store
 from ocp_mmaction.models import FeatureRecognizer
 from ocp_mmaction.video import write_video
 from ocp_mmaction.workflows import results, training
@@ -165,15 +166,17 @@ def test_a_fused_model_reports_both_poolings_with_and_without_fusion(video_run):
     ]
 
 
-def test_each_clip_is_hashed_and_probed_once(ocp, video_run, drawn_videos, small_options, tmp_path):
+def test_with_a_full_store_each_clip_is_hashed_once_and_never_opened(
+    ocp, video_run, drawn_videos, small_options, tmp_path
+):
     words = [drawn_videos / "train", "--test", video_run.clips, "--store", video_run.out / "features"]
     with (
-        mock.patch.object(inventory, "digest_file", wraps=inventory.digest_file) as hashing,
-        mock.patch.object(inventory, "probe", wraps=inventory.probe) as probing,
+        mock.patch.object(store, "digest_file", wraps=store.digest_file) as hashing,
+        mock.patch.object(av, "open") as opening,
     ):
         ocp("train", *words, "--out", tmp_path, *small_options)
-    for spy in (hashing, probing):
-        assert sorted(call.args[0] for call in spy.call_args_list) == sorted(drawn_videos.rglob("*.mp4"))
+    assert sorted(call.args[0] for call in hashing.call_args_list) == sorted(drawn_videos.rglob("*.mp4"))
+    assert not opening.called
 
 
 def test_an_interrupted_run_keeps_the_old_model_and_the_features(

@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 from mmengine.config import Config
@@ -125,3 +127,18 @@ def test_a_run_with_a_one_cycle_schedule_resumes(config, tmp_path):
     runner = Runner.from_cfg(config)
     runner.train()
     assert runner.iter == 30
+
+
+def test_each_loader_takes_its_own_side_of_a_list_with_a_split_column(config, tmp_path):
+    sides = ["train"] * 30 + ["val"] * 4 + ["test"] * 6
+    rows = "".join(f"train{n}.npy,{n % 2},{side}\n" for n, side in enumerate(sides))
+    (tmp_path / "all.csv").write_text(f"path,label,split\n{rows}")
+    config.train_dataloader.dataset.ann_file = config.test_dataloader.dataset.ann_file = str(
+        tmp_path / "all.csv"
+    )
+    config.update(
+        val_dataloader=copy.deepcopy(config.test_dataloader), val_cfg={}, val_evaluator=dict(type="AccMetric")
+    )
+    runner = Runner.from_cfg(config)
+    loaders = runner.train_dataloader, runner.val_dataloader, runner.test_dataloader
+    assert [len(loader.dataset) for loader in loaders] == [30, 4, 6]
