@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import astuple
 from os import PathLike
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
+from typing_extensions import Self
 
 from ocp_mmaction.encoding.checks import stored_array
 from ocp_mmaction.encoding.descriptors import DESCRIPTORS, FRAME_DESCRIPTORS, RowOptions

@@ -1,13 +1,13 @@
 """The improved Fisher vector of one kind of descriptor."""
 
 from collections.abc import Iterable, Mapping
-from typing import Self
 
 import numpy as np
 from scipy.linalg import block_diag
 from scipy.special import logsumexp
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
+from typing_extensions import Self
 
 from ocp_mmaction.encoding import kernels
 from ocp_mmaction.encoding.checks import check_finite, check_matrix, damaged, stored_array

@@ -1,10 +1,10 @@
 """The unsupervised reduction that the supervised one is compared with."""
 
 from collections.abc import Mapping
-from typing import Self
 
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
+from typing_extensions import Self
 
 
 class PrincipalReduction:

@@ -1,11 +1,11 @@
 """The supervised reduction: dimensions that respond alike to every class are merged."""
 
 from collections.abc import Mapping
-from typing import Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
+from typing_extensions import Self
 
 from ocp_mmaction.encoding import kernels
 from ocp_mmaction.encoding.checks import check_finite, check_matrix, damaged, stored_array

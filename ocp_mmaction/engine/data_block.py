@@ -3,7 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal
+
+from typing_extensions import Self
 
 from ocp_mmaction.datasets.annotations import LabelledSet, Sides, read_set, read_sides, read_split
 from ocp_mmaction.errors import InputError, checked_count, checked_switch

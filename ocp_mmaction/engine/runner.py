@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 from uuid import uuid4
 
 from mmaction.registry import DATASETS, MODELS, RUNNERS
@@ -13,6 +13,7 @@ from mmengine.config import Config
 from mmengine.dist import master_only
 from mmengine.runner import Runner
 from torch import nn
+from typing_extensions import Self
 
 from ocp_mmaction.checkpoints.description import Description, weights_alone
 from ocp_mmaction.checkpoints.files import read_checkpoint

@@ -14,11 +14,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ocp_mmaction.errors import InputError
+from ocp_mmaction.features.disk_space import estimate_bytes, require_room
 from ocp_mmaction.features.encoder import VideoEncoder
 from ocp_mmaction.features.extraction import Extracted, ExtractionJob, extract
 from ocp_mmaction.features.inventory import Inventory, Item, ask_each
 from ocp_mmaction.features.motion import MotionEncoder, unpack_trajectories
-from ocp_mmaction.features.room import estimate_bytes, require_room
 from ocp_mmaction.features.selection import LabelledVideo, choose_fit_videos
 from ocp_mmaction.features.store import Store
 from ocp_mmaction.parallel.progress import say, with_progress

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
+from typing_extensions import Self
 
 from ocp_mmaction.encoding import SignatureReduction, TrajectoryEncoder
 from ocp_mmaction.encoding.projection import PrincipalReduction

@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Literal, TypeVar
+
+from typing_extensions import Self
 
 from ocp_mmaction.errors import InputError, checked_count, checked_switch
 from ocp_mmaction.trajectories import TrackSettings

@@ -13,7 +13,7 @@ from ocp_mmaction.engine.survey import survey_splits
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.features import FeatureSettings, extraction
 from ocp_mmaction.features.appearance import FrameBatcher
-from ocp_mmaction.features.room import estimate_bytes
+from ocp_mmaction.features.disk_space import estimate_bytes
 from ocp_mmaction.video import read_frames, write_video
 
 
