@@ -1,4 +1,5 @@
-# Only the head is trained, on J-HMDB's first split. docs/backbones.md makes the lists.
+# Only the head is trained, on lists of J-HMDB's first split, which docs/inputs.md shows how to write.
+# benchmarks/frozen_backbone.py runs all three splits from the official files.
 _base_ = "timm_resnet18.py"
 
 model = dict(type="FrozenRecognizer2D", cls_head=dict(num_classes=21))

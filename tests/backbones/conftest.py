@@ -3,6 +3,8 @@ import pytest
 import torch
 from mmengine.registry import DefaultScope
 
+import ocp_mmaction  # noqa: F401 - `mmaction.models` does not import without its repairs
+
 
 @pytest.fixture(autouse=True)
 def seeded_mmaction_on_one_thread():

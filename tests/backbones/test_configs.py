@@ -207,6 +207,19 @@ def test_tsm_views_stay_apart_under_temporal_pooling(fcn_test):
     torch.testing.assert_close(model.cls_head(maps, **options), expected)
 
 
+@pytest.mark.parametrize("pooling", ["average", "max", "pyramid", "rank", "attention", "conv", "gru"])
+def test_baseline_head_trains_its_backbone(pooling):
+    cfg = small("timm_resnet18")
+    cfg.model.cls_head = dict(
+        type="BaselinePoolingHead", pooling=pooling, num_classes=2, in_channels=16, num_segments=8
+    )
+    model = MODELS.build(cfg.model)
+    data = model.data_preprocessor(batch(random_videos(cfg, 2, views=1)))
+    model(**data, mode="loss")["loss_cls"].backward()
+    assert model.backbone.conv1.weight.grad.abs().sum() > 0
+    assert predict(model, random_videos(cfg, 2, views=3)).shape == (2, 2)
+
+
 def test_channels_last_timm_model_needs_no_feature_shape():
     swin = dict(type="timm.swin_tiny_patch4_window7_224", img_size=SIZE, embed_dim=8, depths=(1,))
     cfg = small("tsn", dict(_delete_=True, num_heads=(1,), **swin), dict(in_channels=8))
