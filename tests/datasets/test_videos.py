@@ -40,8 +40,8 @@ def labels(tmp_path, monkeypatch):
     return read
 
 
-@pytest.mark.parametrize("config", sorted(path.stem for path in CONFIGS.glob("*.py")))
-def test_every_config_reads_names_with_spaces_and_labels_from_one(labels, config):
+@pytest.mark.parametrize("config", sorted({path.stem for path in CONFIGS.glob("*.py")} - {"stgcn"}))
+def test_every_video_config_reads_names_with_spaces_and_labels_from_one(labels, config):
     from_one = "".join(f"c{n}.mp4 {n % 3 + 1}\n" for n in range(4))
     spaces = "".join(f"c {n}.mp4 {n % 3 + 1}\n" for n in range(4))
     assert labels(config, train=from_one, test=spaces) == [[0, 1, 2, 0]] * 2
