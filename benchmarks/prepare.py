@@ -21,9 +21,9 @@ import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
+from ocp_mmaction.digests import digest_file
 from ocp_mmaction.engine.data_block import DataBlock
 from ocp_mmaction.features.appearance import AppearanceModel, FrameBatcher
-from ocp_mmaction.features.digests import digest_file
 from ocp_mmaction.features.motion import MotionEncoder, MotionStream, pack_trajectories
 from ocp_mmaction.features.selection import choose_fit_videos
 from ocp_mmaction.trajectories import Trajectories, track
@@ -43,7 +43,7 @@ def link_clips(source: Path, target: Path, count: int) -> None:
 
 def time_stages(block: DataBlock) -> tuple[dict[str, float], int]:
     """Seconds in each stage, with its input ready in memory and nothing written, and the frame count."""
-    settings, motion, clips = block.features, block.features.motion, block.read_sets()[0].clips
+    settings, motion, clips = block.features, block.features.motion, block.read_sides().train.clips
     assert settings.appearance and motion
     seconds = dict.fromkeys(("decoding", "appearance", "tracking", "fitting", "encoding"), 0.0)
 

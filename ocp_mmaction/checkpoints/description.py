@@ -13,8 +13,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ocp_mmaction.digests import digest_values
 from ocp_mmaction.errors import InputError
-from ocp_mmaction.features.digests import digest_values
 from ocp_mmaction.features.encoder import VideoEncoder, manifest_from_array, manifest_to_array
 from ocp_mmaction.features.nesting import under_prefix, with_prefix
 

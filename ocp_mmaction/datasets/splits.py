@@ -13,8 +13,8 @@ import numpy as np
 
 from ocp_mmaction.datasets.annotations import Clip, LabelledSet
 from ocp_mmaction.datasets.sources.ties import source_numbers, ties_by_key
+from ocp_mmaction.digests import digest_values
 from ocp_mmaction.errors import InputError
-from ocp_mmaction.features.digests import digest_values
 
 TEST_SHARE = 0.2
 _NO_LABEL = -1  # clips of a multi-label set that show nothing are spread like one more class

@@ -8,9 +8,9 @@ from typing import Any
 from ocp_mmaction.checkpoints.description import FEATURE_FILES, Description, Fingerprint, fingerprint
 from ocp_mmaction.datasets.annotations import LabelledSet, Sides
 from ocp_mmaction.datasets.dataset import clip_record
+from ocp_mmaction.digests import digest_values
 from ocp_mmaction.engine.survey import Survey, list_bad_clips, refuse_bad_clips
 from ocp_mmaction.errors import InputError
-from ocp_mmaction.features.digests import digest_values
 from ocp_mmaction.features.filling import fill, fit_and_fill
 from ocp_mmaction.parallel.progress import say
 

@@ -12,10 +12,10 @@ from ocp_mmaction.datasets.annotations import Clip, LabelledSet, Sides
 from ocp_mmaction.datasets.feature_files import common_width, describe, is_feature_file, read_features
 from ocp_mmaction.datasets.sources import check_copies_agree, find_sources, sketch
 from ocp_mmaction.datasets.splits import split_fold
+from ocp_mmaction.digests import digest_file
 from ocp_mmaction.engine.data_block import DataBlock
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.features.appearance import AppearanceModel
-from ocp_mmaction.features.digests import digest_file
 from ocp_mmaction.features.inventory import Inventory, Item, ask_each
 from ocp_mmaction.features.store import Store
 from ocp_mmaction.parallel.progress import say

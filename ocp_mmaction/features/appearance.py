@@ -12,8 +12,8 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
+from ocp_mmaction.digests import digest_arrays
 from ocp_mmaction.errors import InputError
-from ocp_mmaction.features.digests import digest_arrays
 from ocp_mmaction.features.network import load_network
 from ocp_mmaction.features.settings import AppearanceSettings
 from ocp_mmaction.parallel.devices import choose_device

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
+from ocp_mmaction.digests import digest_file, digest_values
 from ocp_mmaction.errors import InputError
-from ocp_mmaction.features.digests import digest_file, digest_values
 from ocp_mmaction.parallel.cores import map_on_cores
 from ocp_mmaction.parallel.ranks import from_all_ranks, own_share
 

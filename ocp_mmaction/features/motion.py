@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 from typing_extensions import Self
 
+from ocp_mmaction.digests import digest_arrays
 from ocp_mmaction.encoding import SignatureReduction, TrajectoryEncoder
 from ocp_mmaction.encoding.projection import PrincipalReduction
-from ocp_mmaction.features.digests import digest_arrays
 from ocp_mmaction.features.nesting import under_prefix, with_prefix
 from ocp_mmaction.features.settings import MotionSettings
 from ocp_mmaction.parallel.cores import map_on_cores

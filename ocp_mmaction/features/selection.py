@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol, TypeVar
 
-from ocp_mmaction.features.digests import digest_values
+from ocp_mmaction.digests import digest_values
 
 # The supervised reduction sees labels, so its videos look more separable than new ones will. One source
 # in this many stays out of the fit, and scales and calibration are judged on those.

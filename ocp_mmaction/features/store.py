@@ -16,9 +16,9 @@ from typing import BinaryIO
 
 import numpy as np
 
+from ocp_mmaction.digests import BLOCK, digest_file, digest_values
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.features.appearance import AppearanceModel
-from ocp_mmaction.features.digests import BLOCK, digest_file, digest_values
 from ocp_mmaction.features.encoder import VideoEncoder
 from ocp_mmaction.features.inventory import Item
 from ocp_mmaction.features.motion import MotionEncoder

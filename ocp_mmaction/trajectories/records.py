@@ -4,14 +4,13 @@ The formats have no room for it, so the record of `rows/a.txt` is `rows/.ocp/a.t
 size and time of change too, and stops counting once anything else has written that file.
 """
 
-import hashlib
 import json
 from pathlib import Path
 from typing import Any
 
+from ocp_mmaction.digests import digest_file
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.files import atomic_path
-from ocp_mmaction.video.listing import frame_images
 
 Origin = dict[str, Any]
 
@@ -41,15 +40,7 @@ def digest_input(path: Path) -> str:
     """A digest of a file or a folder of frames. Unlike a time of change, it outlasts copying."""
     if not (path.is_file() or path.is_dir()):  # a pipe could not be read again
         raise InputError(f"{path} is missing or is not a file. Check the path.")
-    digest = hashlib.sha256()
-    try:
-        for part in frame_images(path) if path.is_dir() else [path]:
-            with part.open("rb") as file:
-                while block := file.read(1 << 20):
-                    digest.update(block)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    return digest.hexdigest()
+    return digest_file(path)
 
 
 def _record_of(output: Path) -> Path:

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ocp_mmaction.digests import digest_file, digest_values
 from ocp_mmaction.errors import InputError
-from ocp_mmaction.features.digests import digest_file, digest_values
 from ocp_mmaction.features.store import is_intact, write_entry
 
 ARRAY = np.arange(12, dtype=np.float16).reshape(3, 4)

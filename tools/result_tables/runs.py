@@ -9,7 +9,7 @@ from pathlib import Path
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
-from ocp_mmaction.features.digests import digest_values
+from ocp_mmaction.digests import digest_values
 from ocp_mmaction.files import atomic_path
 from ocp_mmaction.parallel.progress import say
 from ocp_mmaction.workflows.configs import CONFIGS, load_config
