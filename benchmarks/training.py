@@ -26,7 +26,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ocp_mmaction.models import OrderAwareConvHead
-from ocp_mmaction.models.preprocessor import FeatureBatch
+from ocp_mmaction.models.preprocessor import FeatureBatch, Padded
 from ocp_mmaction.pooling.definition import repeat_ends
 from ocp_mmaction.workflows.configs import CONFIGS, load_config
 
@@ -35,14 +35,18 @@ CHANNELS, CLASSES = 8192, 101
 
 @MODELS.register_module()
 class StockHead(OrderAwareConvHead):
-    def pool(self, x: Tensor, lengths: Tensor | None = None) -> Tensor:
-        margin = (self.pooling.interval - 1) // 2 if self.pooling.pad_ends else 0
-        assert lengths is not None
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.pooling.forward = self.pool  # type: ignore[method-assign, assignment]
+
+    def pool(self, x: Tensor, lengths: Tensor) -> Tensor:
+        layer = self.pooling
+        margin = (layer.interval - 1) // 2 if layer.pad_ends else 0
         x, lengths = repeat_ends(x, lengths, margin, x.shape[1] + 2 * margin), lengths + 2 * margin
-        responses = F.relu(self.pooling.filters(x.transpose(1, 2)))
-        valid = lengths - self.pooling.interval + 1
+        responses = F.relu(F.conv1d(x.transpose(1, 2), *layer.taps(), groups=CHANNELS))
+        valid = lengths - layer.interval + 1
         pooled = [
-            torch.cat([F.adaptive_max_pool1d(video[:, :count], m) for m in self.pooling.pyramid], dim=1)
+            torch.cat([F.adaptive_max_pool1d(video[:, :count], m) for m in layer.pyramid], dim=1)
             for video, count in zip(responses, valid.tolist(), strict=True)
         ]
         return torch.stack(pooled).unflatten(1, (CHANNELS, -1)).permute(0, 3, 2, 1).flatten(1)
@@ -53,7 +57,8 @@ class StockPreprocessor(BaseDataPreprocessor):
     def forward(self, data: dict[str, Any], training: bool = False) -> dict[str, Any]:
         videos = [torch.tensor(array).float() for array in data["inputs"]["features"]]
         frames = torch.nn.utils.rnn.pad_sequence(videos, batch_first=True).to(self.device)
-        return data | {"inputs": FeatureBatch(frames, torch.tensor([len(video) for video in videos]))}
+        lengths = torch.tensor([len(video) for video in videos])
+        return data | {"inputs": FeatureBatch([Padded(frames, lengths, list(range(len(videos))))])}
 
 
 @HOOKS.register_module()

@@ -1,4 +1,4 @@
-"""Fitting the normalisation, the classifier's start and the fusion, before SGD begins."""
+"""Fitting the classifier's start, the head's branches and the fusion, before SGD begins."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -14,13 +14,13 @@ from torch import Tensor
 
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.models.examples import Examples
+from ocp_mmaction.models.fitting import Fit, fit_head
 from ocp_mmaction.models.preprocessor import FeatureBatch
 from ocp_mmaction.models.recognizer import FeatureRecognizer
-from ocp_mmaction.models.start import find_start
+from ocp_mmaction.models.videos import Videos
 from ocp_mmaction.parallel.ranks import from_first_rank
 
 _BATCH = 16
-_OBSERVED = 64  # videos whose middle frames tell the features' centre and spread
 
 
 @dataclass(frozen=True)
@@ -43,11 +43,13 @@ class FitStartHook(Hook):
 
     Attributes:
         held_out: The scores of the training videos that were fitted on, once they have been.
+        choice: A line on what the head chose, and its held-out accuracy before and after learning.
     """
 
     def __init__(self, max_videos: int = 10_000) -> None:
         self.max_videos = max_videos
         self.held_out: HeldOut | None = None
+        self.choice = ""
 
     def before_train(self, runner: Runner) -> None:
         """Fit on one rank, after the weights have been initialised or loaded, and share the result."""
@@ -73,30 +75,19 @@ class FitStartHook(Hook):
     ) -> list[dict[str, Tensor]]:
         head, training = model.eval().cls_head, ~examples.validation
         runner.logger.info(f"Fitting the classifier's start on {int(training.sum())} videos")
-        is_new = not head.normalise.fixed
-        pooled, vectors = torch.empty(len(clips), head.fc_cls.in_features), []
-        with torch.no_grad():
-            if is_new:
-                sample = [clips[row] for row in examples[training].balanced_rows(_OBSERVED).tolist()]
-                head.observe(torch.cat([batch.map(_middle_frames) for batch in batches(model, sample)]))
-            for target, batch in zip(pooled.split(_BATCH), batches(model, clips), strict=True):
-                target.copy_(batch.map(head.pooling))
-                if model.fusion:
-                    vectors.append(model.global_vectors(batch).cpu())
-        start = find_start(head, pooled, examples)
-        del pooled
-        if is_new:
-            start.install(head)
-        scores = (
-            model.fusion.fit(torch.cat(vectors), examples, start.held_out) if model.fusion else start.held_out
-        )
-
-        if (judges := examples.judges()).any():
-            right = examples.targets[judges].gather(1, scores[judges].argmax(dim=1, keepdim=True))
+        fit = fit_head(head, Videos(lambda rows: batches(model, [clips[row] for row in rows]), examples))
+        scores = fit.held_out
+        if model.fusion:
+            vectors = [model.global_vectors(batch).cpu() for batch in batches(model, clips)]
+            scores = model.fusion.fit(torch.cat(vectors), examples, scores)
+        if judges := int(examples.judges().sum()):
             kind = "validation" if examples.validation.any() else "held-out training"
             runner.logger.info(
-                f"Start fitted: top-1 {right.float().mean():.4f} on {len(right)} {kind} videos"
+                f"Start fitted: top-1 {examples.accuracy(scores):.4f} on {judges} {kind} videos"
             )
+            self.choice = _in_words(fit, examples, f"{judges:,} {kind} clips")
+            if self.choice:
+                runner.logger.info(self.choice)
         names = [dataset.get_data_info(row)["filename"] for dataset, row in clips[: int(training.sum())]]
         self.held_out = HeldOut(
             names, examples.targets[training].numpy(), head.probabilities(scores[training]).numpy()
@@ -112,8 +103,14 @@ def batches(model: FeatureRecognizer, clips: Sequence[tuple[Any, int]]) -> Itera
         yield model.data_preprocessor(data)["inputs"]
 
 
-def _middle_frames(frames: Tensor, lengths: Tensor) -> Tensor:
-    return frames[range(len(frames)), lengths // 2]
+def _in_words(fit: Fit, examples: Examples, judges: str) -> str:
+    before, after = examples.accuracy(fit.before), examples.accuracy(fit.held_out)
+    shares = ", ".join(f"{name} {share:.0%}" for name, share in fit.shares.items())
+    if "networks" in fit.shares:
+        return f"The head chose {shares}. On {judges}: {before:.1%} before learning, {after:.1%} after."
+    if fit.remark or len(fit.shares) > 1:
+        return f"The head chose {shares}. On {judges}: {after:.1%}{fit.remark and ', and '}{fit.remark}."
+    return ""
 
 
 def _examples(runner: Runner, model: FeatureRecognizer) -> tuple[list[tuple[Any, int]], Examples]:

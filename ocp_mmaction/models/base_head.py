@@ -93,6 +93,9 @@ class CheckedHead(BaseHead):
                 "Test it with its own config, which is in its work_dir, or train from it with load_from."
             )
 
+    def take_shape_of(self, state: dict[str, Tensor]) -> None:
+        """Rebuild whatever a head chooses from its data, as a stored head chose it."""
+
     def misfit_of(self, state: dict[str, Tensor]) -> str | None:
         """What keeps a head's tensors from being this one's. mmengine would only warn, if that."""
         own = options_from_tensor(self.options)
@@ -119,6 +122,7 @@ class CheckedHead(BaseHead):
 
     def _load_from_state_dict(self, state_dict: dict, prefix: str, *args: Any) -> None:
         stored = under_prefix(prefix, state_dict)
+        self.take_shape_of(stored)
         self.misfit = self.misfit_of(stored)
         for name in stored:
             del state_dict[prefix + name]

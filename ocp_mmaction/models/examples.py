@@ -88,8 +88,20 @@ class Examples:
         """
         if self.validation.any():
             return self.validation
-        pairs = torch.stack([self.labels, self.groups]).unique(dim=1)
-        return self.unseen & (torch.bincount(pairs[0], minlength=self.targets.shape[1]) > 1)[self.labels]
+        return self.unseen & self.has_other_source()
+
+    def has_other_source(self) -> Tensor:
+        """Whether each video's class has training videos of two sources or more."""
+        pairs = torch.stack([self.labels, self.groups])[:, ~self.validation].unique(dim=1)
+        return (torch.bincount(pairs[0], minlength=self.targets.shape[1]) > 1)[self.labels]
+
+    def accuracy(self, scores: Tensor) -> float:
+        """The share of judges whose best class is right or, with several labels, whose every class is."""
+        judges = self.judges()
+        scores, targets = scores[judges], self.targets[judges]
+        if self.multi_label:
+            return float(((scores > 0) == targets).all(dim=1).double().mean())
+        return float(targets.gather(1, scores.argmax(dim=1, keepdim=True)).double().mean())
 
     def judging(self) -> Callable[[Tensor], Tensor]:
         """The summed log loss of the judges, under `weights`, as a function of all scores."""

@@ -8,9 +8,11 @@ from torch import Tensor, nn
 
 from ocp_mmaction.backbones.maps import MapReader
 from ocp_mmaction.errors import InputError, checked_count
+from ocp_mmaction.features.nesting import under_prefix
 from ocp_mmaction.models.base_head import CheckedHead
+from ocp_mmaction.models.branches.joined import BranchedPooling, Branches, Classifier
+from ocp_mmaction.models.branches.learning import Learning
 from ocp_mmaction.models.normalisation import Normalisation
-from ocp_mmaction.models.standardised import StandardisedPooling
 
 
 class PoolingHead(CheckedHead):
@@ -49,7 +51,7 @@ class PoolingHead(CheckedHead):
             self.as_sequences.num_segments = checked_count("num_segments", num_segments)
         self.pooling = pooling
         self.normalise = Normalisation(self.row_groups[0], streams)
-        self.fc_cls = nn.Linear(pooling.out_features, num_classes)  # mmaction2's name for the classifier
+        self.fc_cls = Classifier(pooling.out_features, num_classes)  # mmaction2's name for the classifier
         nn.init.normal_(self.fc_cls.weight, std=0.001)
         nn.init.zeros_(self.fc_cls.bias)
 
@@ -60,7 +62,7 @@ class PoolingHead(CheckedHead):
         return self.fc_cls(self.normalise(self.pooling(x, lengths)))
 
     def observe(self, frames: Tensor) -> None:
-        """Show the pooling one frame of each of some training videos, `(videos, channels)`."""
+        """Show the pooling some training frames, `(frames, channels)`."""
         if hasattr(self.pooling, "observe"):
             self.pooling.observe(frames)
 
@@ -85,6 +87,8 @@ class OrderAwareConvHead(PoolingHead):
         with_mean: Give the classifier each channel's mean too, which maxima estimate badly in noise.
         filter_rate: How fast the filters learn, as a share of the optimiser's rate. Beside a classifier
             that starts from zero, fast ones overfit.
+        learning: The fields of `Learning`, if `FitStartHook` may add branches to the paper's layer. Those
+            that it adds travel with the weights, whatever this says when they are loaded.
         streams: Widths of the streams that a frame is made of, if there are several.
         **kwargs: `PoolingHead`'s other arguments.
     """
@@ -92,7 +96,7 @@ class OrderAwareConvHead(PoolingHead):
     released_options: ClassVar[dict[str, Any]] = dict(
         num_filters=3, interval=8, stride=1, pyramid=[1, 2], pad_ends=False, with_mean=False
     )
-    pooling: StandardisedPooling
+    pooling: BranchedPooling
 
     def __init__(
         self,
@@ -106,6 +110,7 @@ class OrderAwareConvHead(PoolingHead):
         pad_ends: bool = False,
         with_mean: bool = False,
         filter_rate: float = 0.01,
+        learning: dict[str, Any] | None = None,
         streams: Sequence[int] | None = None,
         **kwargs: Any,
     ) -> None:
@@ -120,7 +125,7 @@ class OrderAwareConvHead(PoolingHead):
             pad_ends=pad_ends,
             with_mean=with_mean,
         )
-        pooling = StandardisedPooling(streams, filter_rate=filter_rate, **options)
+        pooling = BranchedPooling(streams, filter_rate=filter_rate, **options)
         options = {name: getattr(pooling, name) for name in options}  # as checked, in plain types
         super().__init__(
             num_classes,
@@ -130,10 +135,21 @@ class OrderAwareConvHead(PoolingHead):
             options=options | dict(streams=streams),
             **kwargs,
         )
+        self.learning = None if learning is None else Learning(**learning)
         # Enough for each segment of the pyramid to have a window of its own.
         self.as_sequences.least_steps = pooling.interval + pooling.stride * (max(pooling.pyramid) - 1)
         if with_mean:
             self.row_groups = [self.row_groups[0] - 1, 1]
+
+    def take_branches(self, branches: Branches | None) -> None:
+        """Pool with these too, in place of any others. The classifier gives them no weight yet."""
+        self.pooling.branches = branches and branches.to(self.fc_cls.weight).train(self.training)
+        self.fc_cls.make_room(branches)
+
+    def take_shape_of(self, state: dict[str, Tensor]) -> None:
+        """Make room for the branches of a stored head."""
+        stored = under_prefix("pooling.branches", state)
+        self.take_branches(Branches.shaped_like(stored, self.in_channels) if stored else None)
 
 
 def checked_streams(streams: Sequence[int] | None, in_channels: int) -> list[int]:

@@ -55,10 +55,12 @@ class Normalisation(nn.Module):
         return gain.index_select(1, self.stream_of_channel.to(gain.device)).flatten()
 
     def forward(self, pooled: Tensor) -> Tensor:
-        """Normalise `(batch, features)`."""
+        """Normalise `(batch, features)`. Further values are a branch's, which has normalised them itself."""
+        pooled, further = pooled[:, : len(self.mean)], pooled[:, len(self.mean) :]
         if self.training and not self.fixed:
             self._follow(pooled.detach().float())
-        return (pooled - self.mean) * self.gain
+        normalised = (pooled - self.mean) * self.gain
+        return torch.cat([normalised, further], dim=1) if further.shape[1] else normalised
 
     @torch.no_grad()
     def fix(self, mean: Tensor, variance: Tensor, videos: int) -> None:

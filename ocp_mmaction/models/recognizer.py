@@ -210,6 +210,7 @@ class FeatureRecognizer(BaseModel):
             del state_dict[prefix + name]
         stored = weights_alone(stored)
         state_dict.update(with_prefix(prefix, stored))
+        self.cls_head.take_shape_of(under_prefix("cls_head", stored))
         misfit = self.cls_head.misfit_of(under_prefix("cls_head", stored))
         misfit = misfit or self._fusion_misfit(under_prefix("fusion", stored))
         if misfit:

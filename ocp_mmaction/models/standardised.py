@@ -1,14 +1,13 @@
 """The order-aware layer as the head uses it: on standardised features, so that any scale trains alike."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from ocp_mmaction.errors import checked_switch
-from ocp_mmaction.pooling import OrderAwarePooling, locate_maxima, order_aware_pool
-from ocp_mmaction.pooling.checks import check_width
+from ocp_mmaction.pooling import OrderAwarePooling
 
 # Below this width each filter gets a larger part of the gradient, and is slowed to match.
 _NARROW = 384
@@ -41,12 +40,18 @@ class StandardisedPooling(OrderAwarePooling):
         self.register_buffer("spread", torch.ones(self.in_channels))
         # Responses are normalised, so filters that start s times larger learn s squared times more slowly.
         # Unlike a learning rate of their own, that holds under any stock config.
-        weight = self.filters.weight.data.mul_((max(1, _NARROW / self.in_channels) / filter_rate) ** 0.5)
-        self.get_parameter("filters.bias").data.copy_(_LEVEL_BIAS * weight.sum(dim=(1, 2)).abs())
+        size = (max(1, _NARROW / self.in_channels) / filter_rate) ** 0.5
+        self.start_from(size * self.filters.weight[: self.num_filters, 0])
+
+    @torch.no_grad()
+    def start_from(self, bank: Tensor) -> None:
+        """Give every channel these `(filters, interval)` taps."""
+        weight = self.filters.weight.copy_(bank.repeat(self.in_channels, 1)[:, None])
+        self.get_parameter("filters.bias").copy_(_LEVEL_BIAS * weight.sum(dim=(1, 2)).abs())
 
     @torch.no_grad()
     def observe(self, frames: Tensor) -> None:
-        """Take the centres and spreads from one frame of each of some videos, `(videos, channels)`."""
+        """Take the centres and spreads from some training frames, `(frames, channels)`."""
         frames = frames.float().nan_to_num(0, 0, 0)
         self.centre.copy_(frames.mean(dim=0))
         # Where the videos agree, as a lone one does, the features' own size stands in for their spread.
@@ -55,22 +60,20 @@ class StandardisedPooling(OrderAwarePooling):
 
     def forward(self, x: Tensor, lengths: Tensor | Sequence[int] | None = None) -> Tensor:
         """The pyramid's maxima, then any means, `(batch, out_features)`."""
-        return self._with_means(self._run(order_aware_pool, x, lengths), x, lengths)
+        return self._with_means(super().forward(x, lengths), x, lengths)
 
-    def locate(self, x: Tensor, lengths: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """What `forward` returns, and the first frame of the window that gave each maximum."""
-        maxima, starts = self._run(locate_maxima, x, lengths)
-        return self._with_means(maxima, x, lengths), starts
+    def spans(self, x: Tensor, lengths: Tensor | Sequence[int] | None = None) -> Tensor:
+        """The maxima's windows, then the whole video for each mean."""
+        spans = super().spans(x, lengths)
+        whole = spans.new_zeros(len(x), self.out_features - spans.shape[1], 2)
+        whole[:, :, 1] = torch.as_tensor(x.shape[1] if lengths is None else lengths).view(-1, 1)
+        return torch.cat([spans, whole], dim=1)
 
-    def _run(self, operator: Callable[..., Any], x: Tensor, lengths: Any) -> Any:
+    def taps(self) -> tuple[Tensor, Tensor]:
         """Standardising is folded into W and b, which spares a copy of the batch."""
-        check_width(x, self.in_channels)
         centre, spread = (each.repeat_interleave(self.num_filters) for each in (self.centre, self.spread))
         weight = self.filters.weight / spread[:, None, None]
-        bias = self.filters.get_parameter("bias") - weight.sum(dim=(1, 2)) * centre
-        return operator(
-            x, weight, bias, lengths, stride=self.stride, pyramid=self.pyramid, pad_ends=self.pad_ends
-        )
+        return weight, self.filters.bias - weight.sum(dim=(1, 2)) * centre
 
     def _with_means(self, maxima: Tensor, x: Tensor, lengths: Any) -> Tensor:
         if not self.with_mean:

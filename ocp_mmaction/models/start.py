@@ -5,6 +5,7 @@ do its scores for each source when that is left out. Their likelihood is differe
 steps of L-BFGS choose each contrast's share of the variance, the ridge and the calibration.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -19,6 +20,8 @@ from ocp_mmaction.models.head import PoolingHead
 _RIDGE = Prior(0.3, 1.5)
 _CALIBRATION = Calibration.priors(temperature=Prior(10.0, 1.0))
 _SHARE_SPREAD = 0.5
+_FEWEST_FEATURES = 12
+_SEARCHED, _SEARCHED_A_CLASS = 700, 15  # videos that are enough to choose a dozen numbers
 
 
 @dataclass(frozen=True)
@@ -49,21 +52,38 @@ class Start:
         head.fc_cls.bias.data.copy_(self.bias)
 
 
-def find_start(head: PoolingHead, pooled: Tensor, examples: Examples) -> Start:
-    """Fit on a head's pooled vectors, overwriting them. Validation videos come after the training videos."""
+def find_start(
+    pooled: Tensor,
+    streams: Sequence[int],
+    row_groups: Sequence[int],
+    examples: Examples,
+    ignored: Tensor | None = None,
+) -> Start:
+    """Fit a linear classifier.
+
+    Args:
+        pooled: `(videos, features)`, which this overwrites. Validation videos come after the training videos.
+        streams: Widths of the streams that a row of pooled values is made of.
+        row_groups: How many rows each group has. Those of one group are contrasted.
+        examples: The videos.
+        ignored: `(directions, features)`. Moving a pooled vector along these changes no score.
+    """
     videos = int((~examples.validation).sum())
     variance, mean = torch.var_mean(pooled[:videos], dim=0, correction=0)
     if not variance.sum().isfinite():
         raise InputError("The features are too large to square in single precision. Scale them down.")
     pooled -= mean
-    blocks = _blocks(head, pooled)
+    axes = _orthonormal(pooled[:0] if ignored is None else ignored)
+    pooled.addmm_(pooled @ axes.T, axes, alpha=-1)
+    blocks = _blocks(pooled, streams, row_groups)
     bases, ridge = _choose_bases(blocks, videos, examples)
     for basis, values in zip(bases, blocks, strict=True):
         combine_rows(basis, values)
     weight, bias, left_out = ridge_classifier(pooled[:videos], ridge, examples[:videos])
     outputs = torch.cat([left_out, pooled[videos:] @ weight.T + bias])
-    for basis, values in zip(bases, _blocks(head, weight), strict=True):
+    for basis, values in zip(bases, _blocks(weight, streams, row_groups), strict=True):
         combine_rows(basis.T, values)
+    weight.addmm_(weight @ axes.T, axes, alpha=-1)
 
     log_loss = examples.judging()
     best = most_probable(lambda each: log_loss(Calibration.of_values(each, examples)(outputs)), _CALIBRATION)
@@ -106,10 +126,9 @@ def ridge_classifier(features: Tensor, ridge: float, examples: Examples) -> tupl
 
 def _choose_bases(blocks: list[Tensor], videos: int, examples: Examples) -> tuple[list[Tensor], float]:
     """For each block, the matrix that turns its rows into weighted contrasts; and the ridge."""
-    contrasts, rows = (
-        [Contrasts.fit(values[:videos]) for values in blocks],
-        examples.balanced_rows(SEARCH_VIDEOS),
-    )
+    contrasts = [Contrasts.fit(values[:videos]) for values in blocks]
+    enough = max(_SEARCHED, _SEARCHED_A_CLASS * examples.targets.shape[1])
+    rows = examples.balanced_rows(min(enough, SEARCH_VIDEOS))
     grams = [
         gram for each, values in zip(contrasts, blocks, strict=True) for gram in each.grams(values[rows])
     ]
@@ -118,10 +137,18 @@ def _choose_bases(blocks: list[Tensor], videos: int, examples: Examples) -> tupl
     return [each.scaled(share) for each, share in zip(contrasts, by_block, strict=True)], ridge
 
 
-def _blocks(head: PoolingHead, vectors: Tensor) -> list[Tensor]:
+def _orthonormal(vectors: Tensor) -> Tensor:
+    """Rows that span the same space. Where it would be much of a very short vector, there are none."""
+    if not vectors.any() or vectors.shape[1] < _FEWEST_FEATURES:
+        return vectors[:0]
+    _, sizes, axes = torch.linalg.svd(vectors, full_matrices=False)
+    return axes[sizes > 1e-4 * sizes[0]]
+
+
+def _blocks(vectors: Tensor, streams: Sequence[int], row_groups: Sequence[int]) -> list[Tensor]:
     """Views of `(count, features)` as `(count, rows, channels)`, for each group of rows and stream."""
-    groups = vectors.unflatten(1, (-1, sum(head.streams))).split(head.row_groups, dim=1)
-    return [block for group in groups for block in group.split(head.streams, dim=2)]
+    groups = vectors.unflatten(1, (-1, sum(streams))).split(list(row_groups), dim=1)
+    return [block for group in groups for block in group.split(list(streams), dim=2)]
 
 
 def _regularised(gram: Tensor, ridge: float | Tensor, examples: Examples) -> Tensor:

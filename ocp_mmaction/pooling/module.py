@@ -68,12 +68,23 @@ class OrderAwarePooling(nn.Module):
         """What `forward` returns, and the first frame of the window that gave each value."""
         return self._apply_operator(locate_maxima, x, lengths)
 
+    def spans(self, x: Tensor, lengths: Tensor | Sequence[int] | None = None) -> Tensor:
+        """Each value's window, `(batch, features, 2)`: its first frame and one past its last."""
+        starts = self.locate(x, lengths)[1]
+        sizes = (self.interval - 1) * starts.new_tensor(self.dilations) + 1
+        stops = starts + sizes.repeat_interleave(self.in_channels).repeat(sum(self.pyramid))
+        ends = torch.as_tensor(x.shape[1] if lengths is None else lengths, device=x.device).view(-1, 1)
+        return torch.stack([starts.clamp(min=0), stops.minimum(ends)], dim=2)
+
+    def taps(self) -> tuple[Tensor, Tensor]:
+        """The weight and bias that meet the features."""
+        assert self.filters.bias is not None
+        return self.filters.weight, self.filters.bias
+
     def _apply_operator(self, operator: Callable[..., Any], x: Tensor, lengths: Any) -> Any:
         check_width(x, self.in_channels)
         windows = dict(stride=self.stride, pyramid=self.pyramid, pad_ends=self.pad_ends)
-        return operator(
-            x, self.filters.weight, self.filters.bias, lengths, dilations=self.dilations, **windows
-        )
+        return operator(x, *self.taps(), lengths, dilations=self.dilations, **windows)
 
     def extra_repr(self) -> str:
         return f"pyramid={self.pyramid}, pad_ends={self.pad_ends}, out_features={self.out_features}"

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from ocp_mmaction.models import FeatureRecognizer, OrderAwareConvHead
+from ocp_mmaction.models.branches.network import Network
 from ocp_mmaction.workflows.clips import ClipFeatures
 
 
@@ -14,7 +15,8 @@ class Explanation:
     """Parts that add up to each class's score before the softmax.
 
     Attributes:
-        streams: The names of the streams that the head reads.
+        streams: The names of the streams that the head reads. If there are several and networks have mixed
+            them, those networks come last, as "mixed".
         evidence: `(classes, streams, steps)`, measured from the mean training clip.
         constant: `(classes,)`, the classifier's bias.
         whole_video: `(classes,)`, the fused SVM's part, which has no time. None without fusion.
@@ -38,34 +40,28 @@ def explain(model: FeatureRecognizer, clip: ClipFeatures) -> Explanation:
     head, batch = model.cls_head, clip.batch(model)
     assert isinstance(head, OrderAwareConvHead)
     [whole] = batch.parts
-    widths, steps = model.description.streams, int(whole.lengths[0])
-    pooled, [starts] = head.pooling.locate(whole.frames, whole.lengths)
-    terms = (head.fc_cls.weight * head.normalise(pooled)).cpu().double()  # (classes, features)
-    terms, of_means = terms.tensor_split([len(starts)], dim=1)
+    names, steps = list(model.description.streams), int(whole.lengths[0])
+    weight, bias = head.fc_cls.whole()
+    terms = (weight * head.normalise(head.pooling(whole.frames, whole.lengths))).cpu().double()
+    first, stop = head.pooling.spans(whole.frames, whole.lengths)[0].cpu().T
 
-    # Windows may reach past both ends of the clip, where its first and last steps are repeated.
-    interval = head.pooling.interval
-    span = interval + steps
-    # The channel varies fastest in the pooled vector.
-    stream = torch.repeat_interleave(torch.tensor(list(widths.values())))
-    cells = stream.repeat(terms.shape[1] // len(stream)) * span + starts.cpu() + interval
-    by_start = terms.new_zeros(len(terms), len(widths) * span).index_add_(1, cells, terms)
-    by_start = by_start.unflatten(1, (len(widths), span))
-    evidence = terms.new_zeros(len(terms), len(widths), steps)
-    for offset in range(interval):
-        evidence.index_add_(
-            2, (torch.arange(-interval, steps) + offset).clamp(0, steps - 1), by_start / interval
-        )
-    if head.pooling.with_mean:
-        by_stream = torch.stack(
-            [part.sum(dim=1) for part in of_means.split(list(widths.values()), dim=1)], dim=1
-        )
-        evidence += by_stream[:, :, None] / steps
+    # In the rows of filters the channel varies fastest. The networks' values follow them.
+    branches = head.pooling.branches
+    mixed = len(branches.networks) * Network.out_features if branches else 0
+    stream = torch.repeat_interleave(torch.tensor(list(model.description.streams.values())))
+    stream = stream.repeat((len(first) - mixed) // len(stream))
+    if mixed and len(names) > 1:
+        names.append("mixed")
+    stream = torch.cat([stream, torch.full((mixed,), len(names) - 1)])
+
+    # A term raises the evidence where its window begins, and lowers it again where that ends.
+    changes, each_step = terms.new_zeros(len(terms), len(names) * (steps + 1)), terms / (stop - first)
+    changes.index_add_(1, stream * (steps + 1) + first, each_step)
+    changes.index_add_(1, stream * (steps + 1) + stop, -each_step)
+    evidence = changes.unflatten(1, (len(names), -1)).cumsum(dim=2)[:, :, :steps]
 
     share, whole_video = 1.0, None
     if model.fusion and batch.video is not None:
         share, svm_share = model.fusion.mix.tolist()
         whole_video = svm_share * model.fusion.margins(batch.video)[0].cpu().numpy()
-    return Explanation(
-        list(widths), share * evidence.numpy(), share * head.fc_cls.bias.cpu().numpy(), whole_video
-    )
+    return Explanation(names, share * evidence.numpy(), share * bias.cpu().numpy(), whole_video)

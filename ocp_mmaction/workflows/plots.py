@@ -19,7 +19,7 @@ _ROW = 1.3
 _STRIP_FRAMES = 9
 _TOP_CLASSES = 3
 _TIMELINE_CLASSES = 8
-_COLOURS = ("#0072b2", "#e69f00")  # which colour-blind readers can tell apart
+_COLOURS = ("#0072b2", "#e69f00", "#009e73")  # which colour-blind readers can tell apart
 _STYLE = {"text.parse_math": False, "font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
 
 

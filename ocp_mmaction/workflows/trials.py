@@ -81,7 +81,10 @@ def run_trial(config: Config, prepared: Prepared, scratch: Path) -> Trial:
     runner.register_hook(_EpochLines())
     runner.train(prepared)
     answers = answer(runner.recognizer, runner.dataset_of(prepared.test)) if prepared.test else None
-    held_out = next((hook.held_out for hook in runner.hooks if isinstance(hook, FitStartHook)), None)
+    hook = next((hook for hook in runner.hooks if isinstance(hook, FitStartHook)), None)
+    held_out = hook.held_out if hook else None
+    if hook and hook.choice:
+        say(hook.choice)
     return Trial(runner.recognizer, answers, held_out)
 
 

@@ -103,7 +103,9 @@ def test_the_fitted_start_does_not_depend_on_the_features_scale():
 
 def fitted(head, x, labels):
     head.observe(x[:, 6])
-    find_start(head, head.eval().pooling(x).detach(), Examples.of_labels(labels, 2)).install(head)
+    find_start(
+        head.eval().pooling(x).detach(), head.streams, head.row_groups, Examples.of_labels(labels, 2)
+    ).install(head)
     return head
 
 

@@ -9,7 +9,7 @@ from sklearn.svm import SVC
 from sklearn.utils.class_weight import compute_sample_weight
 from torch.nn import functional as F
 
-from ocp_mmaction.models import BaselinePoolingHead, GlobalFisherFusion
+from ocp_mmaction.models import GlobalFisherFusion
 from ocp_mmaction.models.examples import Examples
 from ocp_mmaction.models.start import find_start, ridge_classifier, search
 
@@ -59,15 +59,14 @@ def test_validation_videos_make_the_choice_and_are_not_fitted_on():
     examples = with_validation(examples, 160)
     # The second stream tells the training videos' classes perfectly, and those of new videos not at all.
     x = torch.cat([steady, noise + F.one_hot(examples.labels, 20) * ~examples.validation[:, None]], dim=1)
-    head = BaselinePoolingHead(3, 40, streams=(20, 20))
-    starts = [find_start(head, x[:count].clone(), examples[:count]) for count in (160, 240)]
+    starts = [find_start(x[:count].clone(), (20, 20), [1], examples[:count]) for count in (160, 240)]
     reliance = [start.weight[:, 20:].norm() / start.weight[:, :20].norm() for start in starts]
     assert reliance[1] < reliance[0] / 3
     scores = F.linear(x[160:] - starts[1].mean, starts[1].weight, starts[1].bias)
     torch.testing.assert_close(scores, starts[1].held_out[160:], atol=1e-4, rtol=0)
     # Whatever the validation videos hold, the weights lie in the span of the training videos.
     x[:160, 5] = 0
-    assert find_start(head, x, examples).weight[:, 5].eq(0).all()
+    assert find_start(x, (20, 20), [1], examples).weight[:, 5].eq(0).all()
 
 
 @pytest.mark.parametrize("width", [20, 2000])
@@ -80,7 +79,7 @@ def test_rare_classes_are_not_given_up_whether_or_not_the_fit_is_exact(width):
     new, truth = videos(200, 200, 200)
     for counts in ((10, 10, 10), (400, 10, 10)):
         x, labels = videos(*counts)
-        start = find_start(BaselinePoolingHead(3, width), x, Examples.of_labels(labels, 3))
+        start = find_start(x, [width], [1], Examples.of_labels(labels, 3))
         recalls.append(
             (F.linear(new - start.mean, start.weight, start.bias).argmax(1) == truth).float().mean()
         )

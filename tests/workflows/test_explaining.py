@@ -4,6 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ocp_mmaction.models import GlobalFisherFusion
+from ocp_mmaction.models.branches.bank import DilatedBank
+from ocp_mmaction.models.branches.joined import Branches
+from ocp_mmaction.models.branches.network import Network
+from ocp_mmaction.models.branches.outline import Outline
 from ocp_mmaction.workflows.explaining import explain
 
 
@@ -54,3 +58,21 @@ def test_evidence_lies_on_the_window_and_stream_of_the_maximum(make_model, make_
     expected[0, 0, 1:3], expected[1, 1, 5:7] = 2, -3
     found = explain(model, make_clip({"appearance": appearance, "motion": motion}))
     np.testing.assert_allclose(found.evidence, expected, atol=1e-5)
+
+
+@given(steps=st.integers(1, 70))
+def test_branches_add_up_too_and_networks_that_mix_streams_are_shown_apart(make_model, make_clip, steps):
+    model = make_model({"appearance": 3, "motion": 2}, pad_ends=True)
+    head, outline = model.cls_head, Outline(5)
+    outline.axes.normal_()
+    head.take_branches(Branches(DilatedBank(5, [1, 3]), outline, [Network(10)]))
+    for buffer in head.fc_cls.buffers():
+        buffer.normal_(std=0.01)
+    rng = np.random.default_rng(steps)
+    clip = make_clip({"appearance": rng.normal(size=(steps, 3)), "motion": rng.normal(size=(steps, 2))})
+    found = explain(model, clip)
+    assert found.streams == ["appearance", "motion", "mixed"]
+    np.testing.assert_allclose(found.scores, model.scores(clip.batch(model))[0].detach(), atol=1e-4)
+    head.fc_cls.branch_weight[:, -Network.out_features :] = 0
+    without = explain(model, clip).evidence
+    np.testing.assert_allclose(without, found.evidence * [[1], [1], [0]], atol=1e-6)

@@ -1,0 +1,3 @@
+_base_ = ["_base_/published.py"]
+
+data = dict(layout="hmdb51", root="data/jhmdb", split=1, motion=dict(keep_trajectories=True))
