@@ -5,6 +5,7 @@ import sys
 import typer
 
 from ocp_mmaction.cli.demo import demo
+from ocp_mmaction.cli.filters import filters
 from ocp_mmaction.cli.predict import predict
 from ocp_mmaction.cli.prepare import prepare
 from ocp_mmaction.cli.test import test
@@ -19,7 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, train, test, predict, prepare, trajectories):
+for command in (demo, train, test, predict, filters, prepare, trajectories):
     app.command(no_args_is_help=command is not demo)(command)
 
 

@@ -1,4 +1,4 @@
-"""The pictures: a confusion matrix, a clip's evidence, and a recording's timeline."""
+"""The pictures: a confusion matrix, a clip's evidence, a recording's timeline, and a model's filters."""
 
 import warnings
 from collections.abc import Iterator, Sequence
@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 
 from ocp_mmaction.files import atomic_path
 from ocp_mmaction.video import VideoSettings, read_frames
+from ocp_mmaction.workflows.filters import Filter
 from ocp_mmaction.workflows.predicting import Prediction
 
 _WIDTH = 10.0  # inches
@@ -81,16 +82,21 @@ def draw_prediction(path: Path, prediction: Prediction) -> None:
 
 
 def _film_strip(prediction: Prediction) -> np.ndarray:
-    """Frames side by side, in RGB. Each shows the middle of the time that it will stand over."""
+    """Frames side by side. Each shows the middle of the time that it will stand over."""
     moments = (np.arange(_STRIP_FRAMES) + 0.5) / _STRIP_FRAMES * prediction.edges[-1]
+    return _frames_at(prediction.path, moments)
+
+
+def _frames_at(video: Path, moments: np.ndarray) -> np.ndarray:
+    """The frames that show at these rising times, side by side, in RGB."""
     images: list[np.ndarray] = []
-    with closing(read_frames(prediction.path, VideoSettings(short_side=120))) as frames:
+    with closing(read_frames(video, VideoSettings(short_side=120))) as frames:
         shown = next(frames)
         for frame in frames:
-            while len(images) < _STRIP_FRAMES and moments[len(images)] < frame.time:
+            while len(images) < len(moments) and moments[len(images)] < frame.time:
                 images.append(shown.image)
             shown = frame
-    images += [shown.image] * (_STRIP_FRAMES - len(images))
+    images += [shown.image] * (len(moments) - len(images))
     gap = ((0, 0), (1, 1), (0, 0))
     return np.hstack([np.pad(image[..., ::-1], gap, constant_values=255) for image in images])
 
@@ -142,3 +148,32 @@ def _draw_timeline(axes: Axes, prediction: Prediction) -> None:
         axes.fill_between(times, labelled.repeat(2), color=colour, lw=0, alpha=0.3)
     axes.axhline(timeline.threshold, color="black", linewidth=0.6, linestyle="--", label="threshold")
     axes.set(ylim=(0, 1.02), ylabel="Probability")
+
+
+def draw_filters(path: Path, filters: Sequence[Filter]) -> None:
+    """A row for each filter: its taps, the signals that it answers most, and any frames of the first."""
+    has_frames = filters[0].responses[0].unit == "seconds"
+    widths = [1, 2, 3] if has_frames else [1, 3]
+    with _figure(path, _WIDTH, 1.5 * len(filters) + 0.4) as figure:
+        grid = figure.subplots(len(filters), len(widths), squeeze=False, width_ratios=widths)
+        for (taps, signals, *frames), each in zip(grid, filters, strict=True):
+            best = each.responses[0]
+            taps.stem(each.offsets, each.taps, basefmt="k-")
+            taps.set_title(f"{each.layer},\nchannel {each.channel}", loc="left", fontsize=9)
+            signals.axvspan(0, each.offsets[-1], color="0.92")
+            for response in reversed(each.responses):
+                style = dict(color=_COLOURS[0], lw=1.8) if response is best else dict(color="0.6", lw=0.8)
+                signals.plot(np.arange(len(response.signal)) - each.offsets[-1] - 1, response.signal, **style)
+            signals.set_title(f"speaks for {_short(each.speaks_for)}", loc="left", fontweight="bold")
+            where = (
+                f"{_short(best.path.name)}, {round(best.start, 2):g} to {round(best.end, 2):g} {best.unit}"
+            )
+            (frames or [signals])[0].set_title(where, loc="right", fontsize=8)
+            for axes in frames:
+                axes.imshow(_frames_at(best.path, np.linspace(best.start, best.end, 4)))
+                axes.set_axis_off()
+            for axes in (taps, signals):
+                axes.set_yticks([])
+                axes.xaxis.get_major_locator().set_params(integer=True)
+        grid[-1, 0].set_xlabel("Taps, by step")
+        grid[-1, 1].set_xlabel("The channel round its strongest windows, by step")

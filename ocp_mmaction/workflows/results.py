@@ -1,6 +1,7 @@
 """What `ocp train` and `ocp test` leave: the metrics, each test clip's prediction, and doubtful labels."""
 
 import csv
+import errno
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -30,7 +31,7 @@ def staged(out: Path, outputs: Sequence[str], overwrite: bool) -> Iterator[Path]
         try:
             yield Path(folder)
         except OSError as error:
-            if error.filename and not Path(error.filename).is_relative_to(folder):
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
                 raise
             raise InputError(
                 f"Cannot write the results in {out}: {error.strerror}. Make room, and run the same command "
