@@ -51,6 +51,8 @@ class Description:
         trained_on: The `fingerprint` of each clip that was trained or validated on.
         multi_label: Whether a clip can have several classes.
         time_axis: The axis of its feature files that is time, if the user had to say.
+        columns: The headers of their channels, if they were tables that have them.
+        sources: The `digest_values` of each source that was trained or validated on, and has a name.
     """
 
     classes: tuple[str, ...]
@@ -59,6 +61,8 @@ class Description:
     trained_on: frozenset[Fingerprint] = frozenset()
     multi_label: bool = False
     time_axis: int | None = None
+    columns: tuple[str, ...] = ()
+    sources: frozenset[str] = frozenset()
 
     @property
     def width(self) -> int:
@@ -85,6 +89,8 @@ class Description:
                 streams=self.streams,
                 multi_label=self.multi_label,
                 time_axis=self.time_axis,
+                columns=self.columns,
+                sources=sorted(self.sources),
             ),
             "trained_on": np.frombuffer(digests, np.uint8).reshape(-1, 2, 16),
         }
@@ -110,6 +116,8 @@ class Description:
                 ),
                 manifest.get("multi_label", False),
                 manifest.get("time_axis"),
+                tuple(manifest.get("columns", ())),
+                frozenset(manifest.get("sources", ())),
             )
         except KeyError as error:
             raise InputError(f"The checkpoint lacks its {error}. Use a whole checkpoint.") from error

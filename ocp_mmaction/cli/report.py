@@ -26,7 +26,8 @@ def print_metrics(metrics: dict[str, Any]) -> None:
         }
 
     folds = f" in {metrics['folds']} folds" if metrics.get("folds") else ""
-    clips = f"{metrics['test_clips']:,} test clips from {metrics['test_sources']:,} sources{folds}"
+    sources = "1 source" if metrics["test_sources"] == 1 else f"{metrics['test_sources']:,} sources"
+    clips = f"{metrics['test_clips']:,} test clips from {sources}{folds}"
     typer.echo(f"\n{name} on {clips}, with 95% intervals")
     typer.echo(" " * 22 + "".join(f"{title:>28}" for title in columns))
     for title, row in rows.items():

@@ -7,6 +7,8 @@ from typing import Any
 
 from ocp_mmaction.checkpoints.description import FEATURE_FILES, Description, Fingerprint, fingerprint
 from ocp_mmaction.datasets.annotations import LabelledSet, Sides
+from ocp_mmaction.datasets.annotations.notes import counted, some
+from ocp_mmaction.datasets.annotations.source_columns import source_spelling
 from ocp_mmaction.datasets.dataset import clip_record
 from ocp_mmaction.digests import digest_values
 from ocp_mmaction.engine.survey import Survey, list_bad_clips, refuse_bad_clips
@@ -64,10 +66,26 @@ def prepare_testing(test: LabelledSet, survey: Survey, skip_bad: bool, trained: 
     """Prepare test clips with a trained model's own encoder. Nothing is fitted."""
     _require_same_classes(test, trained)
     _refuse_overlap(trained.trained_on, test, survey, "test")
+    if shared := sorted(name for digest, name in _named_sources(test).items() if digest in trained.sources):
+        say(flattery(shared))
     survey = _fill(survey, trained)
     _settle_bad_clips(survey, skip_bad)
     skipped = [clip.path for clip in test.clips if clip.path in survey.inventory.bad]
     return Prepared(trained, test=_records(test, survey, trained), skipped=skipped)
+
+
+def flattery(shared: Sequence[str]) -> str:
+    """The warning for sources that are both trained and tested on. A name may only seem to be a source's."""
+    return (
+        f"The test clips share {counted(len(shared), 'source')} with training: {some(shared)}. If a name "
+        "stands for one person or recording, new ones will score lower than this test."
+    )
+
+
+def _named_sources(labelled: LabelledSet | None) -> dict[str, str]:
+    """The sources that do not just go by a clip's path, by their digests."""
+    names = {clip.group for clip in labelled.clips if not Path(clip.group).is_absolute()} if labelled else ()
+    return {digest_values(source_spelling(name)): name for name in names}
 
 
 def _fill(survey: Survey, trained: Description) -> Survey:
@@ -81,7 +99,8 @@ def _fit_and_fill(survey: Survey, splits: Sequence[Sides]) -> tuple[Survey, list
     first = splits[0].train
     blank = Description(first.classes, {}, multi_label=first.multi_label, time_axis=survey.time_axis)
     if survey.store is None:
-        return survey, [(replace(blank, streams={FEATURE_FILES: survey.channels}), set()) for _ in splits]
+        description = replace(blank, streams={FEATURE_FILES: survey.channels}, columns=survey.columns)
+        return survey, [(description, set()) for _ in splits]
     fits, inventory = fit_and_fill(survey.store, survey.inventory, [sides.train.clips for sides in splits])
     starts = []
     for fit, sides in zip(fits, splits, strict=True):
@@ -106,7 +125,8 @@ def _settle_bad_clips(survey: Survey, skip: bool) -> None:
 
 def _prepared(sides: Sides, survey: Survey, description: Description, seen: set) -> Prepared:
     fitted_on = _fingerprints(sides.train, survey) | _fingerprints(sides.val, survey)
-    description = replace(description, trained_on=description.trained_on | fitted_on)
+    sources = description.sources.union(_named_sources(sides.train), _named_sources(sides.val))
+    description = replace(description, trained_on=description.trained_on | fitted_on, sources=sources)
     # Only the motion stream's reduction learns from labels.
     train = _records(sides.train, survey, description, seen if "motion" in description.streams else ())
     val, test = (_records(side, survey, description) if side else [] for side in (sides.val, sides.test))

@@ -9,7 +9,13 @@ import numpy as np
 
 from ocp_mmaction.checkpoints.description import Description
 from ocp_mmaction.datasets.annotations import Clip, LabelledSet, Sides
-from ocp_mmaction.datasets.feature_files import common_width, describe, is_feature_file, read_features
+from ocp_mmaction.datasets.feature_files import (
+    columns_of,
+    common_width,
+    describe,
+    is_feature_file,
+    read_features,
+)
 from ocp_mmaction.datasets.sources import check_copies_agree, find_sources, sketch
 from ocp_mmaction.datasets.splits import split_fold
 from ocp_mmaction.digests import digest_file
@@ -33,12 +39,14 @@ class Survey:
         store: Where videos' features go. None for feature files.
         channels: The width of feature files.
         time_axis: Their axis of time, if the user has had to say.
+        columns: The headers of their channels, if they have any.
     """
 
     inventory: Inventory
     store: Store | None
     channels: int = 0
     time_axis: int | None = None
+    columns: tuple[str, ...] = ()
 
     def only_usable(self, labelled: LabelledSet) -> LabelledSet:
         """The set without the clips that are known to be bad."""
@@ -122,7 +130,8 @@ def _look_at(
         raise InputError(f"The model is for {kinds[0]}, but {odd} is {kinds[1]}. Use one kind.")
     if are_features:
         axis = trained.time_axis if trained and block.time_axis is None else block.time_axis
-        survey = Survey(Inventory({}), None, trained.width if trained else common_width(paths, axis), axis)
+        width, columns = (trained.width, trained.columns) if trained else (common_width(paths, axis), ())
+        survey = Survey(Inventory({}), None, width, axis, columns)
     else:
         survey = Survey(Inventory({}), _store(block, trained))
 
@@ -130,14 +139,17 @@ def _look_at(
     inventory = Inventory({path: item for path, (item, _) in seen.items()}, bad)
     refuse_shared_boxes({path: item.boxes for path, item in inventory.items.items()}, inventory.digests.get)
     if are_features and seen:
-        say(describe(next(iter(seen)), survey.channels, survey.time_axis))
+        first = next(iter(seen))
+        say(describe(first, survey.channels, survey.time_axis))
+        survey = replace(survey, columns=survey.columns or columns_of(first))
     sketches = {path: small for path, (_, small) in seen.items() if small is not None}
     return replace(survey, inventory=inventory), sketches
 
 
 def _look(survey: Survey, sketching: bool, path: Path) -> tuple[Item, np.ndarray | None]:
     if survey.store is None:
-        digest, features = digest_file(path), read_features(path, survey.channels, survey.time_axis)
+        digest = digest_file(path)
+        features = read_features(path, survey.channels, survey.time_axis, survey.columns)
         return Item(path, digest, len(features)), sketch(path, features) if sketching else None
     video = survey.store.look_at(path)
     return video, survey.store.remembered(

@@ -60,15 +60,19 @@ def probe(path: Path | str, settings: VideoSettings = _DEFAULTS) -> int:
     path = Path(path)
     with closing(read_frames(path, settings)) as frames:
         next(frames)
-    if path.is_dir():
-        count, fps = float(len(frame_images(path))), float(FOLDER_FPS)
-    else:
-        with open_video(path) as (container, stream):
-            fps = frame_rate(stream)
-            count = _declared_frames(container, stream)
-            if count < 2:  # the header does not know
-                count = sum(packet.size > 0 for packet in _packets(path, container, stream))
+    count, fps = length_of(path)
     return max(1, round(count * min(1, (settings.max_fps or fps) / fps)))
+
+
+def length_of(path: Path) -> tuple[float, float]:
+    """About how many frames a video has, and how many a second. None is decoded."""
+    if path.is_dir():
+        return len(frame_images(path)), FOLDER_FPS
+    with open_video(path) as (container, stream):
+        count = _declared_frames(container, stream)
+        if count < 2:  # the header does not know
+            count = sum(packet.size > 0 for packet in _packets(path, container, stream))
+        return count, frame_rate(stream)
 
 
 def _folder_frames(folder: Path, settings: VideoSettings) -> Generator[Frame, None, None]:

@@ -79,7 +79,8 @@ def _from_file(path: Path, model: FeatureRecognizer) -> ClipFeatures:
         raise InputError(f"{path} is no feature file, and the model was trained on those. Give features.")
     if model.fusion:
         raise InputError(f"{path} holds features, but this model needs the video's motion. Give the video.")
-    features = read_features(path, model.description.width, model.description.time_axis)
+    trained = model.description
+    features = read_features(path, trained.width, trained.time_axis, trained.columns)
     return ClipFeatures(path, {"features": features}, np.arange(len(features) + 1.0), "steps")
 
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from ocp_mmaction.datasets.annotations import LabelledSet, Sides
+from ocp_mmaction.datasets.annotations.notes import counted
 from ocp_mmaction.datasets.splits import hold_out, split_fold
 from ocp_mmaction.engine.survey import Survey, clips_of
 from ocp_mmaction.errors import InputError
@@ -63,5 +64,5 @@ def _absent(labelled: LabelledSet) -> list[str]:
 
 
 def _count(labelled: LabelledSet) -> str:
-    sources = len({clip.group for clip in labelled.clips})
-    return f"{len(labelled.clips):,} clips from {sources:,} source{'' if sources == 1 else 's'}"
+    sources = {clip.group for clip in labelled.clips}
+    return f"{counted(len(labelled.clips), 'clip')} from {counted(len(sources), 'source')}"

@@ -11,7 +11,7 @@ from mmengine.config import Config
 from ocp_mmaction.checkpoints.files import write_checkpoint
 from ocp_mmaction.datasets.annotations import LabelledSet, Sides, write_list
 from ocp_mmaction.engine.data_block import DataBlock
-from ocp_mmaction.engine.records import Prepared, prepare_training
+from ocp_mmaction.engine.records import Prepared, flattery, prepare_training
 from ocp_mmaction.engine.survey import Survey, refuse_bad_clips, survey_splits
 from ocp_mmaction.engine.work_dir import save_config
 from ocp_mmaction.errors import InputError, TooFewTrajectoriesError
@@ -61,7 +61,7 @@ def train_model(
         refuse_bad_clips(survey.inventory, block.skip_bad)
         tests = plan_tests(listed, survey, folds, seed)
         if shared := shared_sources(tests[0]):
-            say(f"Sources with clips on both sides flatter the accuracy: {len(shared)}, such as {shared[0]}")
+            say(flattery(shared))
         splits = [*tests, all_as_training(listed)] if folds or fit_all else tests
         prepared = _prepare(config, splits, survey, block.skip_bad, staging / "logs")
         final = _usable_sides(splits[-1], prepared[-1])

@@ -195,6 +195,6 @@ def _standing(scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
     for label, (own, present) in enumerate(zip(scores.T, targets.T, strict=True)):
         if present.any() and not present.all():
             low, high = own[~present].mean(), own[present].mean()
-            if high > low:
+            if high - low > np.sqrt((own[present].var() + own[~present].var()) / 2):
                 shown[:, label] = (own - low) / (high - low)
     return shown

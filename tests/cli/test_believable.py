@@ -217,3 +217,19 @@ def test_channels_first_files_are_refused_until_the_time_axis_is_given_and_the_m
     assert json.loads(ocp("predict", "run/model.pth", "clips/rise/v0.npy", "--json").out)["label"] == "rise"
     model = init_recognizer("run/config.py", "run/model.pth", device="cpu")
     assert inference_recognizer(model, "clips/rise/v0.npy").pred_label == 1
+
+
+def test_a_saved_model_notices_columns_in_another_order_and_people_that_it_was_trained_on(ocp):
+    def save_table(path, label, columns="abcdefgh"):
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        np.savetxt(path, easy(path, label), delimiter=",", header=",".join(columns), comments="")
+
+    for i in range(12):
+        save_table(f"clips/{MOVES[i % 2]}/subject{i // 2}_{i}.csv", i % 2)
+    ocp("train", "clips", "--out", "run", "--fit-all")
+    for i in range(4):
+        save_table(f"new/{MOVES[i % 2]}/subject{5 + i // 2}_again{i}.csv", i % 2)
+        save_table(f"turned/{MOVES[i % 2]}/{i}.csv", i % 2, "bacdefgh")
+    assert "share 1 source with training: subject5" in ocp("test", "run/model.pth", "new").err
+    for command in ("test", "predict"):
+        assert "channel 1 is 'b', not 'a'" in ocp(command, "run/model.pth", "turned", fails=True).err

@@ -125,3 +125,8 @@ def test_of_several_labels_a_missing_one_and_one_too_many_are_suspect():
     assert suspects(scores, given) == []
     given[3, 1], given[1, 2] = False, True
     assert set(suspects(scores, given)) == {Suspect(3, 1, -1), Suspect(1, -1, 2)}
+
+
+def test_a_model_that_has_learned_next_to_nothing_suspects_no_label():
+    targets = np.eye(4, dtype=bool)[np.arange(400) % 4]
+    assert suspects(softmax(0.3 * targets + np.random.default_rng(0).normal(size=(400, 4)), 1), targets) == []

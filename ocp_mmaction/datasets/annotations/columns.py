@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from ocp_mmaction.errors import InputError
 
-from .headers import LABELS, SOURCES, Role, could_name_a_class, role_of, squeezed
+from .headers import LABELS, SOURCES, Role, could_name_a_class, names_an_identity, role_of, squeezed
 from .labels import flag_of, is_numbered, no_label
 from .notes import GROUP_OPTION, LABEL_OPTION, some
 from .records import loose
@@ -14,6 +14,7 @@ from .sides import side_columns
 from .table import Table
 
 FOLDER, NO_COLUMN = "folder", "none"
+_FEWEST_IDENTITIES = 4  # fewer are more likely to be places or devices
 
 
 @dataclass(frozen=True)
@@ -75,9 +76,24 @@ def choose_columns(
     free = [column for column in _without(free, sides) if column.values()]
     labels = labels or _headed_labels(free, table.where) or _unheaded_labels(table, free, folders)
     if sources is None:
-        candidates = [*_without(free, labels.used()), table.path]
-        sources = [column for column in candidates if role_of(column.header) in SOURCES]
+        free = _without(free, labels.used())
+        sources = [column for column in (*free, table.path) if role_of(column.header) in SOURCES]
+        if not any(_could_be_labels(column) for column in _without(sources, [table.path])):
+            classes = list(zip(*(column.cells for column in labels.used()), strict=True))
+            sources += _identity(free, classes or folders)
     return labels, sides, sources
+
+
+def _identity(free: list[Column], classes: Sequence[object]) -> list[Column]:
+    """The column of names or ids, if there is one, that several clips share and a class has several of."""
+    found = [
+        column
+        for column in free
+        if names_an_identity(column.header)
+        and _FEWEST_IDENTITIES <= len(column.values()) <= len(column.cells) / 2
+        and len(set(zip(classes, column.cells, strict=True))) >= 2 * len(set(classes))
+    ]
+    return sorted(found, key=lambda column: len(column.values()))[-1:]
 
 
 def _without(columns: Sequence[Column], used: Sequence[Column]) -> list[Column]:

@@ -15,16 +15,22 @@ _CLASS = _any_of("label class category categorie action activity activitie targe
 _WHOSE = _any_of("video clip action activity gesture sign behaviou?r true gt groundtruth class target")
 _TOPIC = _any_of("""
     gesture gloss sign word behaviou?r exercise emotion expression move movement motion event pose posture
-    stroke sport verb noun annotation groundtruth gt y klasse classe clase etiquette etiqueta
+    stroke sport verb noun annotation groundtruth gt y klasse classe clase etiquette etiqueta etichetta rotulo
+    kategorie categoria aktion aktivitat tatigkeit verhalten geste gebarde activite comportement accion
+    actividad gesto atividade attivita 标签 类别 动作 行为
 """)
-_PERSON = _any_of("""
-    subject subj sub participant signer actor speaker user patient performer individual volunteer player
+_PEOPLE = """
+    subject subj sbj sub participant signer actor speaker user patient performer individual volunteer player
     athlete driver dancer student learner interviewee respondent surgeon operator worker talker wearer
-    identity proband teilnehmer sujet sujeto participante
-""")
-_CREATURE = _any_of(
-    "person people child infant baby animal mouse rat monkey cow pig horse dog cat bird fish fly"
-)
+    identity uploader specimen donor pid proband teilnehmer versuchsperson testperson vp sujet sujeto sujeito
+    participante paciente persona personne pessoa soggetto paziente partecipante deelnemer proefpersoon
+    被试 受试者 患者 被験者
+"""
+_CREATURES = """
+    person people child infant baby animal mouse rat monkey macaque marmoset cow calf pig sheep goat horse
+    dog cat bird fish zebrafish fly worm
+"""
+SUBJECT_WORDS = _PEOPLE + _CREATURES
 _WHICH = _any_of("study anon anonymous anonymi[sz]ed unique global source original focal main")
 _MARK = _any_of(rf"{_ID} s name tag uuid uid hash key identifier initials pseudonym \d")
 _ORIGINAL = "(source|src|original|orig|parent)(video|file|recording|clip)"
@@ -44,10 +50,12 @@ class Role(Enum):
     NAME = "(label|class|category|action|activity)(names?|text|str)"
     LABEL = f"{_WHOSE}?{_CLASS}(s|es)?{_ID}?|template"
     TOPIC = f"{_TOPIC}(s|name|type|class|{_ID})?"  # gives way to a column headed "label" or "class"
-    PERSON = f"{_WHICH}?({_PERSON}|{_CREATURE}){_MARK}?{_ID}?|pid|sid|uid"
+    PERSON = f"{_WHICH}?{_any_of(SUBJECT_WORDS)}{_MARK}?{_ID}?|sid|uid|mrn"
     GROUP = f"group(name|{_ID})?"
     RECORDING = f"({_ORIGINAL}|youtube|yt|recording|rec|movie|film|video|vid){_MARK}?"
-    OCCASION = f"(recording)?(session|sess|source|observation|visit|episode|match|game){_MARK}?"
+    OCCASION = (
+        f"(recording)?(session|sess|source|observation|visit|episode|match|game|cage|sitzung|sesion){_MARK}?"
+    )
     SPLIT = rf"(data|dataset|official|{_SIDES})?(split|subset|partition)(name|type|\d+)?|{_SIDES}"
     START = f"{_PART}?{_UNIT}?(start(ing)?|begin(ning)?|onset|from|debut){_UNIT}{{0,2}}|firstframe|t0|in"
     END = f"{_PART}?{_UNIT}?(end(ing|e)?|stop|finish|offset|to|fin){_UNIT}{{0,2}}|lastframe|t1|out"
@@ -79,7 +87,13 @@ def role_of(header: str) -> Role | None:
 
 def could_name_a_class(header: str) -> bool:
     """Whether a column of 0 and 1 could be a class. "dog" could, and "subject" or "fold" could not."""
-    return role_of(header) not in (*SOURCES, Role.DETAIL) or bool(re.fullmatch(_CREATURE, squeezed(header)))
+    return role_of(header) not in (*SOURCES, Role.DETAIL) or squeezed(header) in _CREATURES.split()
+
+
+def names_an_identity(header: str) -> bool:
+    """Whether the header is "Name", or that of an id of no usual kind, such as "case_id"."""
+    is_id = re.search(r"(^|[\W_])(?i:id)$|[a-z]I[dD]$", header)
+    return role_of(header) in (None, Role.PATH) and (bool(is_id) or squeezed(header) == "name")
 
 
 def is_plural(header: str) -> bool:

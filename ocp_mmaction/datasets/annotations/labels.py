@@ -58,6 +58,8 @@ def read_labels(rows: Sequence[Row], label: Column | None, name: Column | None) 
         names = _arrays(name.cells) or names
     else:
         names = [[Exact(each) for each in row] for row in names]
+    if label and not name and label.values() == {"-1", "1"}:  # as support vector machines label two classes
+        return [(Label(name=Exact(cell)),) if cell else () for cell in label.cells]
     if label is None or (name and not is_numbered(label.cells)):
         return [tuple(Label(name=each) for each in row) for row in names]
     numbered, items = is_numbered(label.cells), _items(label.cells)

@@ -6,20 +6,20 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 from ocp_mmaction.errors import InputError
 
 from .columns import Choices, LabelColumns, choose_columns
 from .formats import read_sheets
-from .headers import is_plural, squeezed
+from .headers import is_plural, role_of, squeezed
 from .labels import read_flags, read_labels
-from .locating import Locator, Wanted, widening_search
+from .locating import Locator, Wanted, folders_of, widening_search
 from .notes import counted, some
 from .records import Entry, Exact, Label, Listing, Side
 from .rows import Column, Sheet
 from .segments import cut_clips
-from .sides import names_a_side, read_side_columns, sides_of
+from .sides import names_a_side, read_side_columns, side_in_name, sides_of
 from .table import Table, find_table
 from .text import SAMPLE_ROWS
 from .writing import HEADER, MULTI_LABEL_HEADER
@@ -64,13 +64,19 @@ def _clips_named(sheet: Sheet, locator: Locator) -> tuple[int, int]:
 def _best_locator(sheets: list[Sheet], root: Path, also_beside: bool) -> Locator:
     """The first locator to find most of the clips, or else the one that finds more than the others."""
     best, most = Locator(root), 0
-    for locator in widening_search(root, also_beside):
+    for locator in widening_search(root, also_beside, _most_folders(sheets, best)):
         counts = [_clips_named(sheet, locator) for sheet in sheets]
         if any(clips and clips >= rows // 2 for clips, rows in counts):
             return locator
         if (found := sum(clips for clips, _ in counts)) > most:
             best, most = locator, found
     return best
+
+
+def _most_folders(sheets: list[Sheet], locator: Locator) -> int:
+    """How many folders the longest path in the first rows has."""
+    rows = [row for sheet in sheets for row in islice(sheet.rows(locator), SAMPLE_ROWS)]
+    return max((len(folders_of(cell)) for row in rows for cell in row.cells), default=0)
 
 
 def _read_sheet(source: Path, sheet: Sheet, side: Side | None, locator: Locator, choices: Choices) -> Listing:
@@ -89,7 +95,7 @@ def _read_sheet(source: Path, sheet: Sheet, side: Side | None, locator: Locator,
     sides = read_side_columns(side_columns, table.rows) if side_columns else [side] * len(names)
 
     kept = [at for at in range(len(names)) if sides[at] or not side_columns]
-    own_side = _side_in_name(source)
+    own_side = side_in_name(source.stem)
     wanted = {
         at: Wanted(table.rows[at].where, names[at], _hints(sides[at] or own_side, labels[at], sources, at))
         for at in kept
@@ -118,8 +124,12 @@ def _read_sheet(source: Path, sheet: Sheet, side: Side | None, locator: Locator,
     used = [*columns.used(), *side_columns, *sources, *times]
     if unused := [column for column in table.others if column not in used]:
         notes.append(f"Columns left out: {some(unused, 20)}")
+        if not sources and any(_could_name_sources(column) for column in unused):
+            notes.append("If one of them names the person or recording, give it as --group-column")
     if len(kept) < len(names):
         notes.append(f"Left out, as on no side: {counted(len(names) - len(kept), 'row')}")
+    if locator.skipped:
+        notes.append(f"The paths lead nowhere here, and are read from part {locator.skipped + 1} on")
     if table.titles:
         notes.append(f"Left out, as titles: {some([repr(' '.join(row.filled())) for row in table.titles])}")
     plural = any(is_plural(column.header) for column in (columns.label, columns.name) if column)
@@ -134,9 +144,13 @@ def _read_sheet(source: Path, sheet: Sheet, side: Side | None, locator: Locator,
     )
 
 
+def _could_name_sources(column: Column) -> bool:
+    return role_of(column.header) is None and 2 < len(column.values()) <= len(column.cells) / 2
+
+
 def _class_folder(name: str, locator: Locator) -> str:
     """The name of the clip's folder, or of the one above if that is a side's."""
-    parts = PureWindowsPath(name).parent.parts  # splits at both kinds of slash
+    parts = folders_of(name)
     if not parts and len(matches := locator.matches(name)) == 1:
         parts = matches[0].parent.parts[len(locator.root.parts) :]
     return next((part for part in reversed(parts) if not names_a_side(part)), parts[-1] if parts else "")
@@ -148,12 +162,6 @@ def _read_labels(table: Table, columns: LabelColumns, folders: Sequence[str]) ->
     if columns.used():
         return read_labels(table.rows, columns.label, columns.name)
     return [(Label(name=Exact(folder)),) if folder else () for folder in folders]
-
-
-def _side_in_name(source: Path) -> Side | None:
-    """The side that a list is named after, as train.csv and kinetics400_val_list.txt are."""
-    sides = set(sides_of(re.split(r"[\W_]", source.stem)).values())
-    return sides.pop() if len(sides) == 1 else None
 
 
 def _hints(side: Side | None, labels: tuple[Label, ...], sources: list[Column], at: int) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from ocp_mmaction.datasets.feature_files import FEATURE_SUFFIXES, is_feature_file, without_companions
@@ -20,12 +20,18 @@ _CLIP_SUFFIXES = tuple(VIDEO_SUFFIXES | FEATURE_SUFFIXES)
 _MODEL_KEY = re.compile(r"_(rgb|flow|i3d|r21d|s3d|resnet|clip|timm|vggish)$")  # video_features adds these
 _CUT = re.compile(r"(.+)_(\d+(?:\.\d+)?)_(\d+(?:\.\d+)?)")  # <recording>_<start>_<end>
 _MAX_DEPTH = 3  # as in videos/train/hop
+_MAX_SKIPPED = 16
 _MAX_REPORTED = 10
 
 
 def has_clip_suffix(text: str) -> bool:
     """Whether `text` ends as the name of a video or feature file does."""
     return text.lower().endswith(_CLIP_SUFFIXES)
+
+
+def folders_of(text: str) -> tuple[str, ...]:
+    """The folders in a path, with either kind of slash. A drive or a leading slash is one."""
+    return PureWindowsPath(text).parent.parts
 
 
 class Wanted(NamedTuple):
@@ -46,10 +52,11 @@ class Locator:
     Args:
         root: Where the paths start.
         homes: Further folders, in which paths start that lead nowhere from the root.
+        skipped: How many folders to take off the start of each path, which another machine had.
     """
 
-    def __init__(self, root: Path, homes: Sequence[Path] = ()) -> None:
-        self.root = root.absolute()
+    def __init__(self, root: Path, homes: Sequence[Path] = (), skipped: int = 0) -> None:
+        self.root, self.skipped = root.absolute(), skipped
         self.matches = cache(self._matches)
         self._index = cache(_index_folder)
         self._homes: dict[str, list[Path]] = defaultdict(list)  # by the names of what they hold
@@ -130,6 +137,8 @@ class Locator:
         return found
 
     def _matches(self, text: str) -> list[Path]:
+        if self.skipped:
+            text = "/".join(PureWindowsPath(text).parts[self.skipped :])
         if not text or "\0" in text:
             return []
         if matches := self._matches_in(self.root, text):
@@ -153,7 +162,8 @@ class Locator:
             or beside.get(("features", name))
             or beside.get(("features", stem))
             or beside.get(("video", name))
-            or flat.get(("features", stem), [])  # video_features writes all into one folder
+            or flat.get(("features", stem))  # video_features writes all into one folder
+            or beside.get(("number", name), [])
         )
 
     def _folder(self, path: Path) -> Path:
@@ -164,8 +174,11 @@ class Locator:
         return matches[0] if len(matches) == 1 else path
 
 
-def widening_search(root: Path, also_beside: bool) -> Iterator[Locator]:
-    """Locators that look ever deeper into the folders in `root`, and then into those beside it."""
+def widening_search(root: Path, also_beside: bool, most_folders: int) -> Iterator[Locator]:
+    """Locators that look ever deeper into the folders in `root`, and then into those beside it.
+
+    The last ones take ever more folders off the paths: as many off each, so that no namesake fills a gap.
+    """
     yield Locator(root)
     for top in [root.absolute(), *([root.resolve().parent] if also_beside else [])]:
         level = [top]
@@ -174,6 +187,9 @@ def widening_search(root: Path, also_beside: bool) -> Iterator[Locator]:
         for _ in range(_MAX_DEPTH):
             if level := [path for folder in level for path in _entries(folder) if path.is_dir()]:
                 yield Locator(root, level)
+    for homes in ([], [path for path in _entries(root.absolute()) if path.is_dir()]):
+        for skipped in range(1, min(most_folders, _MAX_SKIPPED) + 1):
+            yield Locator(root, homes, skipped)
 
 
 def _is_clip_folder(path: Path) -> bool:
@@ -189,7 +205,7 @@ def _entries(folder: Path) -> list[Path]:
 
 
 def _index_folder(folder: Path) -> dict[tuple[str, str], list[Path]]:
-    """The folder's contents by "name", by the stem of a "video", and by the video of "features" or "cuts"."""
+    """The folder's contents by "name", "number", stem of a "video", and video of "features" or "cuts"."""
     index, by_model = defaultdict(list), defaultdict(list)
     entries = _entries(folder)
     features = dict.fromkeys(filter(is_feature_file, entries))
@@ -201,6 +217,8 @@ def _index_folder(folder: Path) -> dict[tuple[str, str], list[Path]]:
         index["name", folded(path.name)].append(path)
         if cut := _CUT.fullmatch(_video_stem(stem)):
             index["cuts", cut[1]].append(path)
+        if stem.isdecimal() and (path in videos or path in clips):  # a spreadsheet saves 00042 as 42
+            index["number", stem.lstrip("0") or "0"].append(path)
         if path in videos:
             index["video", stem].append(path)
         elif path in clips:

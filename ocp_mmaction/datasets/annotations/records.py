@@ -1,5 +1,6 @@
 """What the readers return, and the entries it is built from."""
 
+import re
 import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -116,8 +117,7 @@ def loose(name: str) -> str:
     """What slips of typing leave unchanged. Single letters keep their case: A and a may be two signs."""
     if name.isdecimal():
         return name.lstrip("0")
-    return (
-        name
-        if len(name) == 1
-        else " ".join(folded(unicodedata.normalize("NFKC", name)).split()).rstrip(".\0")
-    )
+    if len(name) == 1:
+        return name
+    spaced = re.sub(r"(?<=\w)_|(?<=[^\W\d])-(?=[^\W\d])", " ", folded(unicodedata.normalize("NFKC", name)))
+    return " ".join(spaced.split()).rstrip(".\0")

@@ -44,8 +44,7 @@ def read_sides(
     choices = _choices(label_column, group_column)
     given: dict[Side, Path | str | None] = {"train": train, "val": val, "test": test}
     paths = {side: Path(source) for side, source in given.items() if source is not None}
-    read = {path: _read(path, root, choices) for path in dict.fromkeys(paths.values())}
-    _check_choices(list(read), choices)
+    read = _read(list(dict.fromkeys(paths.values())), root, choices)
     if len(read) == 1:
         read = {path: with_folder_sides(listing) for path, listing in read.items()}
     read = dict(zip(read, split_names(list(read.values()), classes), strict=True))
@@ -83,7 +82,8 @@ def read_set(
         classes: Class names to map the labels onto, such as a trained model's.
         num_classes: How many classes the model has.
         group_pattern: A regular expression that picks the source video out of a clip's name.
-        label_column: The header or number, from 1, of the column of labels, or "folder".
+        label_column: The header or number, from 1, of the column of labels, or "folder". In a folder, how
+            far down the classes lie.
         group_column: That of the column of sources, or "none".
         multi_label: Read it as several labels to a clip, even if it shows no sign of that.
 
@@ -93,8 +93,7 @@ def read_set(
     if side not in (None, *SIDES):
         raise InputError(f"The side is {side!r}. Choose 'train', 'val' or 'test'.")
     choices = replace(_choices(label_column, group_column), multi_label=multi_label)
-    listing = _read(Path(source), root, choices)
-    _check_choices([Path(source)], choices)
+    [listing] = _read([Path(source)], root, choices).values()
     [listing] = split_names([with_folder_sides(listing)], classes)
     picked = pick_side(listing, side)
     multi_label = _is_multi_label([replace(listing, multi_label=listing.multi_label or multi_label)])
@@ -110,20 +109,28 @@ def _choices(label_column: str | int | None, group_column: str | int | None) -> 
     return Choices(label, group)
 
 
-def _read(source: Path, root: Path | str | None, choices: Choices) -> Listing:
-    if source.is_dir():
-        return read_folder(source)
-    return read_list(source, None if root is None else Path(root), choices)
+def _read(sources: list[Path], root: Path | str | None, choices: Choices) -> dict[Path, Listing]:
+    level = _folder_level(sources[0], choices) if all(source.is_dir() for source in sources) else None
+    start = None if root is None else Path(root)
+    return {
+        source: read_folder(source, level) if source.is_dir() else read_list(source, start, choices)
+        for source in sources
+    }
 
 
-def _check_choices(sources: list[Path], choices: Choices) -> None:
-    """Refuse the name of a column where there are only folders."""
-    named = [(choices.label_column, FOLDER, LABEL_OPTION), (choices.group_column, NO_COLUMN, GROUP_OPTION)]
-    for name, harmless, option in named:
-        if name and name.lower() != harmless and all(source.is_dir() for source in sources):
+def _folder_level(folder: Path, choices: Choices) -> int | None:
+    """Where there are only folders, a column of labels can only be a level of them."""
+    label, group = choices.label_column or FOLDER, choices.group_column or NO_COLUMN
+    level = int(label) if label.isdecimal() else None
+    for name, harmless, option in [
+        (label, str(level or FOLDER), LABEL_OPTION),
+        (group, NO_COLUMN, GROUP_OPTION),
+    ]:
+        if name.lower() != harmless:
             raise InputError(
-                f"{sources[0]} is a folder, so it has no column {name!r}. Give a list, or drop {option}."
+                f"{folder} is a folder, so it has no column {name!r}. Give a list, or drop {option}."
             )
+    return level
 
 
 def _is_multi_label(listings: list[Listing]) -> bool:

@@ -18,13 +18,19 @@ from .rows import Column, Row
 SIDES: tuple[Side, ...] = get_args(Side)
 SIDE_NAMES: dict[Side, str] = {"train": "training", "val": "validation", "test": "test"}
 
-_FILLER = r"(\d|is|in|used?|for|set|split|subset|data|list|videos?|clips?|feat(ure)?s?|(raw)?frames|files)*"
+_FILLER = (
+    r"(\d|is|in|used?|for|set|split|subset|data|daten|list|videos?|clips?|feat(ure)?s?|(raw)?frames|files"
+    r"|集)*"
+)
 _WORDS = {
-    "train": "train|training|trn|trainval|learn|learning",
-    "val": "val|valid|validate|validation|dev|devel|development",
-    "test": "(public|private)?test|testing|tst|holdout|heldout",
+    "train": "train|trainings?|trn|trainval|learn|learning|entrainement|apprentissage|entrenamiento|treino"
+    "|treinamento|addestramento|训练",
+    "val": "val|valid|validate|validation|dev|devel|development|validierungs?|validacion|validacao"
+    "|validazione|验证",
+    "test": "(public|private)?test|testing|tst|holdout|heldout|prueba|teste|测试",
     "eval": "eval|evaluate|evaluation",
 }
+_SHORT = {"tr": "train", "va": "val", "te": "test", "ts": "test"}
 _PATTERNS = {kind: re.compile(f"{_FILLER}({words}){_FILLER}") for kind, words in _WORDS.items()}
 _UNUSED = re.compile("unused|excluded?|ignored?|skip(ped)?|discard(ed)?|none")
 _MAX_CODED_SIDES = 3
@@ -40,9 +46,27 @@ def names_a_side(name: str) -> bool:
     return not isinstance(name, Exact) and _kind(name) is not None
 
 
+def _kind_within(name: str) -> str | None:
+    """The one side that a name has among its words, as asl_train and testUnseen do."""
+    kinds = set(map(_kind, re.split(r"[\W_]+|(?<=[a-z])(?=[A-Z])", name))) - {None}
+    return kinds.pop() if len(kinds) == 1 else _kind(name) or _SHORT.get(name.lower())
+
+
+def side_in_name(name: str) -> Side | None:
+    """The side that a list is named after, as train.csv and kinetics400_val_list.txt are."""
+    kind = _kind_within(name)
+    return sides_of([kind])[kind] if kind else None
+
+
 def sides_of(names: Iterable[str]) -> dict[str, Side]:
-    """The side of each name that has one. "eval" is the test side, unless another name is."""
-    kinds = {name: _kind(name) for name in names}
+    """The side of each name that has one. "eval" is the test side, unless another name is.
+
+    A class may be "training dog". So other words count only if every name has a side, and they differ.
+    """
+    names = [name for name in names if not _UNUSED.fullmatch(squeezed(name))]
+    kinds = {name: _kind_within(name) for name in names}
+    if not (all(kinds.values()) and {"train"} < set(kinds.values())):
+        kinds = {name: _kind(name) for name in names}
     meanings: dict[str | None, Side] = {side: side for side in SIDES}
     meanings["eval"] = "val" if "test" in kinds.values() else "test"
     return {name: meanings[kind] for name, kind in kinds.items() if kind}
@@ -53,10 +77,17 @@ def with_folder_sides(listing: Listing) -> Listing:
     folders = [entry.path.parent for entry in listing.entries if entry.path and entry.side is None]
     if listing.one_side or len(folders) < len(listing.entries):
         return listing
-    depth = len(Path(os.path.commonpath(set(folders))).parts)
-    names = [next(filter(names_a_side, reversed(folder.parts[depth:])), "") for folder in folders]
+    paths = {folder.parts for folder in folders}
+    top = len(Path(os.path.commonpath(set(folders))).parts)
+    # The sides may lie at one depth, under names that only show it together.
+    levels = [{parts[at] for parts in paths} for at in range(top, min(map(len, paths)))]
+    sided = {name for level in levels for name in sides_of(level)}
+    names = [
+        next((name for name in reversed(folder.parts[top:]) if name in sided or names_a_side(name)), "")
+        for folder in folders
+    ]
     meanings = sides_of(set(names))
-    if not all(names) or not {"train"} < set(meanings.values()):
+    if not all(name in meanings for name in names) or not {"train"} < set(meanings.values()):
         return listing
     entries = [
         replace(entry, side=meanings[name]) for entry, name in zip(listing.entries, names, strict=True)
@@ -107,9 +138,9 @@ def _names_sides(column: Column, where: str) -> bool:
         return False
     if role is Role.SPLIT:
         return bool(values)
-    sides = set(sides_of(filter(names_a_side, values)).values())
-    count = sum(map(names_a_side, column.cells))
-    if len(sides) > 1:
+    sides = sides_of(value for value in values if not isinstance(value, Exact))
+    count = sum(cell in sides for cell in column.cells)
+    if len(set(sides.values())) > 1:
         return count > len(column.cells) / 2
     return role is None and count == len(column.cells)
 

@@ -1,5 +1,6 @@
 """Telling each clip's source from the columns that could name it, over all sides together."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -12,6 +13,9 @@ from .labels import whole_number
 from .notes import counted
 from .records import Entry, Exact, loose
 
+_NUMBERED = re.compile(r"([^\W\d]+)[-# ]*0*(\d+)")
+_UNKNOWN = re.compile(r"unknown|unk|#?n/?a|nan|none|null|[-?]")
+
 
 def read_sources(entries: Sequence[Entry]) -> tuple[list[str], list[str]]:
     """Each entry's source, which is empty if no column states one, and lines that say how it was chosen.
@@ -21,7 +25,9 @@ def read_sources(entries: Sequence[Entry]) -> tuple[list[str], list[str]]:
     Sessions numbered 1 and 2 for everybody would.
     """
     headers = list(dict.fromkeys(header for entry in entries for header in entry.sources))
-    values = {header: {_spelling(e.sources.get(header, "")) for e in entries} - {""} for header in headers}
+    values = {
+        header: {source_spelling(e.sources.get(header, "")) for e in entries} - {""} for header in headers
+    }
     # One value for all, on every side, leaves nothing to keep apart.
     alike = [header for header in headers if len(values[header]) == 1 and _holds_for_all(header, entries)]
     apart = [header for header in headers if not values[header] or _numbers_clips(header, entries)]
@@ -36,8 +42,8 @@ def read_sources(entries: Sequence[Entry]) -> tuple[list[str], list[str]]:
     chosen = [next((header for header in useful if header in entry.sources), "") for entry in entries]
     cells = [entry.sources.get(header, "") for entry, header in zip(entries, chosen, strict=True)]
     _refuse_ditto(entries, cells)
-    first: dict[str, str] = {}
-    sources = [first.setdefault(_spelling(cell), str(cell)) for cell in cells]
+    first = {"": ""}
+    sources = [first.setdefault(source_spelling(cell), str(cell)) for cell in cells]
     taken = list(dict.fromkeys(filter(None, chosen)))
     notes = [f"Sources from {' and '.join(map(repr, taken))}: {counted(len(set(sources) - {''}), 'source')}"]
     if blank := sum(1 for entry, source in zip(entries, sources, strict=True) if entry.path and not source):
@@ -45,7 +51,7 @@ def read_sources(entries: Sequence[Entry]) -> tuple[list[str], list[str]]:
     for header in useful:
         if header in taken:
             continue
-        tied = _tied(sources, [_spelling(entry.sources.get(header, "")) for entry in entries])
+        tied = _tied(sources, [source_spelling(entry.sources.get(header, "")) for entry in entries])
         before, after = len(set(sources) - {""}), len(set(tied) - {""})
         if tied == sources or 2 * after <= before:
             notes.append(f"Column left out: {header!r}, since each {taken[0]!r} stays on one side")
@@ -68,12 +74,16 @@ def _refuse_ditto(entries: Sequence[Entry], cells: list[str]) -> None:
         )
 
 
-def _spelling(cell: str) -> str:
-    """Anna and anna must not end up on two sides of a split."""
+def source_spelling(cell: str) -> str:
+    """One text for Anna and anna, or for P01 and p-1. It is empty if the cell names no source."""
     if isinstance(cell, Exact) or not cell:
         return cell and f"'{cell}"
-    number = whole_number(cell)
-    return (loose(cell) or cell) if number is None else str(number)
+    if (number := whole_number(cell)) is not None:
+        return str(number)
+    text = loose(cell) or cell
+    if numbered := _NUMBERED.fullmatch(text):
+        return numbered[1] + numbered[2]
+    return "" if _UNKNOWN.fullmatch(text) else text
 
 
 def _width(header: str) -> int:

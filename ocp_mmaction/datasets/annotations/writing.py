@@ -7,8 +7,9 @@ from pathlib import Path
 
 from ocp_mmaction.files import atomic_path
 
-from .records import LabelledSet, loose
+from .records import LabelledSet
 from .sides import names_a_side
+from .source_columns import source_spelling
 from .text import escaped, spreadsheet_text
 
 HEADER = ["path", "label", "class_name", "group"]
@@ -25,7 +26,7 @@ def write_list(path: Path | str, labelled_set: LabelledSet) -> None:
     rows = [(str(clip.path.absolute()), clip.labels, clip.group) for clip in labelled_set.clips]
     used = {label for clip in labelled_set.clips for label in clip.labels}
     rows += [("", (label,), "") for label in range(len(names)) if label not in used]
-    spellings = Counter(map(loose, {clip.group for clip in labelled_set.clips}))
+    spellings = Counter(map(source_spelling, {"", *(clip.group for clip in labelled_set.clips)}))
     # The byte-order mark makes Excel read other scripts correctly.
     with atomic_path(Path(path)) as partial, partial.open("w", encoding="utf-8-sig", newline="") as file:
         writer = csv.writer(file)
@@ -36,6 +37,6 @@ def write_list(path: Path | str, labelled_set: LabelledSet) -> None:
             else:
                 stated = [str(labels[0]), names[labels[0]]]
             # Unescaped, it would be merged with its other spelling, or read as a side.
-            mistakable = group and (spellings[loose(group)] > 1 or names_a_side(group))
+            mistakable = group and (spellings[source_spelling(group)] > 1 or names_a_side(group))
             cells = [spreadsheet_text(text) for text in (clip, *stated)]
             writer.writerow([*cells, escaped(group) if mistakable else spreadsheet_text(group)])

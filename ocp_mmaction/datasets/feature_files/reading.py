@@ -1,5 +1,6 @@
 """One clip's features, with time first."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,9 @@ WIDTHS_3D, _MAX_STEPS_3D = {192, 256, 384, 432, 512, 768, 1024, 1280, 1408, 2048
 _CHECKED_AT_ONCE = 1 << 20  # values
 
 
-def read_features(path: Path | str, channels: int | None = None, time_axis: int | None = None) -> np.ndarray:
+def read_features(
+    path: Path | str, channels: int | None = None, time_axis: int | None = None, columns: Sequence[str] = ()
+) -> np.ndarray:
     """Read one clip's features from a file, or from a folder of one array a frame. No code in it is run.
 
     Args:
@@ -27,13 +30,16 @@ def read_features(path: Path | str, channels: int | None = None, time_axis: int 
         time_axis: 1 for (channels, time), 0 for (time, channels). None is 0 too, except for the tensors of
             mmaction2's extractor: turning whatever looks turned would miss the square ones. Keypoints,
             folders and tables with a header show their own.
+        columns: The headers that the channels are known by. A table that has them elsewhere is refused.
 
     Returns:
         Finite, contiguous (time, channels) values: float16 if stored so, else float32. A large float16 `.npy`
         is memory-mapped, copy-on-write, and so holds a file descriptor while it is alive.
     """
     path = Path(path)
-    array = _time_first(path, read_matrix(path), channels, time_axis)
+    matrix = read_matrix(path)
+    array = _time_first(path, matrix, channels, time_axis)
+    require_columns(path, matrix.names, columns)
     with np.errstate(over="ignore"):
         if array.dtype == np.float16:
             array = np.ascontiguousarray(array)
@@ -48,6 +54,23 @@ def read_features(path: Path | str, channels: int | None = None, time_axis: int 
                 "Fill it in, extract the file again, or leave it out."
             )
     return array
+
+
+def columns_of(path: Path) -> tuple[str, ...]:
+    """The headers of a clip's channels, if it is a table that has them."""
+    return read_matrix(path).names
+
+
+def require_columns(path: Path, names: Sequence[str], expected: Sequence[str]) -> None:
+    """Refuse a table that has one of the expected headers in another place."""
+    names, known = [name.casefold() for name in names], [name.casefold() for name in expected]
+    elsewhere = set(known) - {""}
+    for number, (name, right) in enumerate(zip(names, known, strict=False), 1):
+        if name != right and name in elsewhere:
+            raise InputError(
+                f"{path} has its columns in another order: channel {number} is {name!r}, not {right!r}. "
+                f"Save all files in one order: {', '.join(expected[:12])}{', ...' if expected[12:] else '.'}"
+            )
 
 
 def describe(path: Path | str, channels: int | None = None, time_axis: int | None = None) -> str:

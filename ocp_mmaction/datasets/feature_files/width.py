@@ -10,7 +10,7 @@ import numpy as np
 from ocp_mmaction.errors import InputError
 
 from .matrices import read_matrix
-from .reading import SAY_TIME_AXIS, WIDTHS_3D, likely_width, possible_widths
+from .reading import SAY_TIME_AXIS, WIDTHS_3D, likely_width, possible_widths, require_columns
 
 _SAMPLE = 200  # files whose shapes settle the width
 _SAMPLE_OF_VALUES, _CORNER = 8, 512  # files whose values are looked at, and how far along each axis
@@ -41,7 +41,10 @@ def common_width(paths: Iterable[Path | str], time_axis: int | None = None) -> i
         outlines, failure = _outlines(paths, time_axis)
     if not outlines:
         raise failure or InputError("There are no feature files to take a width from. Give at least one.")
-    _check_column_order(outlines)
+    columns = next((outline.names for outline in outlines.values() if outline.names), ())
+    for path, outline in outlines.items():
+        if len(outline.names) == len(columns):
+            require_columns(path, outline.names, columns)
 
     first, outline = next(iter(outlines.items()))
     if outline.person_width and all(o.person_width == outline.person_width for o in outlines.values()):
@@ -76,14 +79,6 @@ def _outlines(
         widths = possible_widths(matrix, time_axis)
         outlines[path] = _Outline(matrix.values.shape, widths, assumed, matrix.person_width, matrix.names)
     return outlines, failure
-
-
-def _check_column_order(outlines: dict[Path, _Outline]) -> None:
-    seen: dict[frozenset[str], Path] = {}
-    for path, outline in outlines.items():
-        other = seen.setdefault(frozenset(outline.names), path)
-        if outline.names != outlines[other].names:
-            raise InputError(f"{path} has the columns of {other} in another order. Save all in one order.")
 
 
 def _widths_differ(outlines: dict[Path, _Outline]) -> InputError:

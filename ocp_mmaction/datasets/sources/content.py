@@ -85,6 +85,13 @@ def _before_gap(likeness: Likeness, rows: np.ndarray, others: np.ndarray, reach:
     return np.column_stack([rows[lines], others[lines, columns]])
 
 
+def without_class_means(summaries: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """What is left to the person or scene, so that siblings can be compared across classes."""
+    sums = np.zeros((classes.max() + 1, summaries.shape[1]))
+    np.add.at(sums, classes, summaries)
+    return summaries - (sums / np.bincount(classes)[:, None])[classes]
+
+
 def kindred(
     summaries: np.ndarray, classes: np.ndarray, families: np.ndarray, sources: np.ndarray
 ) -> np.ndarray:

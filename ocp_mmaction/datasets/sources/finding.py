@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ocp_mmaction.datasets.annotations import Clip
-from ocp_mmaction.datasets.annotations.records import loose
-from ocp_mmaction.datasets.sources.content import copy_ties, kindred
+from ocp_mmaction.datasets.annotations.notes import counted
+from ocp_mmaction.datasets.annotations.source_columns import source_spelling
+from ocp_mmaction.datasets.sources.content import copy_ties, kindred, without_class_means
 from ocp_mmaction.datasets.sources.feature_likeness import FeatureLikeness
 from ocp_mmaction.datasets.sources.names import Key, Keys, Names
 from ocp_mmaction.datasets.sources.sketches import is_of_video
@@ -106,10 +107,12 @@ def _from_names(names: Names, clips: Sequence[Clip]) -> tuple[list[_Evidence], l
     """What names make certain, what they suggest, and a warning if they show a single subject."""
     recordings = [_by_keys("their names", keys) for keys in names.recordings()]
     people = names.people()
-    if _leaves_a_test(people, clips):
-        return [*recordings, _by_keys("their names", people)], [], []
     notes = []
-    if people[0] and all(people):
+    if _leaves_a_test(people, clips):
+        recordings.append(_by_keys("their names", people))
+        if people.count(None) < len(people) / 2:
+            return recordings, [], []
+    elif people[0] and all(people):
         notes.append(
             f"By their names, the clips of a class are all of one subject, such as {people[0].title}. "
             "The accuracy says nothing about new subjects."
@@ -136,13 +139,20 @@ def _leaves_a_test(people: Keys, clips: Sequence[Clip]) -> bool:
 def _siblings(
     names: Names, summaries: np.ndarray, classes: np.ndarray, known: list[np.ndarray]
 ) -> Iterator[_Evidence]:
+    sources = source_numbers(len(classes), *known)
+    summaries = without_class_means(summaries, classes)
     for keys in names.siblings():
-        if len({key.title for key in keys if key}) >= _FEWEST_FAMILIES:
-            joined = kindred(summaries, classes, numbered(keys), source_numbers(len(keys), *known))
-            if joined.any():
-                kept = [key if ok else None for key, ok in zip(keys, joined.tolist(), strict=True)]
-                evidence = _by_keys("like names and content", kept)
-                known = [*known, evidence.ties]
+        families = Counter(filter(None, keys))
+        if len({key.title for key in families}) >= _FEWEST_FAMILIES and max(families.values()) > 1:
+            joined = kindred(summaries, classes, numbered(keys), sources)
+            if not joined.any():
+                continue
+            kept = [key if ok else None for key, ok in zip(keys, joined.tolist(), strict=True)]
+            evidence = _by_keys("like names and content", kept)
+            # People who each visit every room would all become one source.
+            fewer = source_numbers(len(keys), *known, evidence.ties)
+            if len(np.unique(fewer)) >= _FEWEST_FAMILIES:
+                known, sources = [*known, evidence.ties], fewer
                 yield evidence
 
 
@@ -166,8 +176,8 @@ def _titles(
         if source not in titles
     }
     # A list that is read back takes spellings of a group for one.
-    uses = Counter(map(loose, [*titles.values(), *wishes.values()])) if wishes else Counter()
-    titles |= {source: title for source, title in wishes.items() if uses[loose(title)] == 1}
+    uses = Counter(map(source_spelling, [*titles.values(), *wishes.values()])) if wishes else Counter()
+    titles |= {source: title for source, title in wishes.items() if uses[source_spelling(title)] == 1}
     for source, clip in zip(numbers, clips, strict=True):
         titles.setdefault(source, clip.group)
     return titles
@@ -183,9 +193,10 @@ def _account(clips: Sequence[Clip], evidence: Sequence[_Evidence]) -> list[str]:
             examples.setdefault(reason, " and ".join(_shown(*(clips[row].path for row in new[0]))))
             sources = source_numbers(len(clips), sources[new])[sources]
     if not examples:
-        return [f"Each of the {len(clips)} clips is its own source: nothing ties any two together."]
+        return [f"Each of the {len(clips):,} clips is its own source: nothing ties any two together."]
     reasons = "; ".join(f"by {reason}, such as {example}" for reason, example in examples.items())
-    return [f"{len(clips)} clips come from {len(np.unique(sources))} sources. They are tied {reasons}."]
+    count = counted(len(np.unique(sources)), "source")
+    return [f"{len(clips):,} clips come from {count}. They are tied {reasons}."]
 
 
 def _shown(first: Path, second: Path) -> tuple[str, str]:

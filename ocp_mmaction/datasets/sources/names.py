@@ -13,6 +13,7 @@ from functools import cache
 from typing import NamedTuple
 
 from ocp_mmaction.datasets.annotations import Clip
+from ocp_mmaction.datasets.annotations.headers import SUBJECT_WORDS
 
 
 def _any_word(words: str) -> str:
@@ -31,7 +32,9 @@ _COPY_WORD = _any_word(
     r"gr[ae]y(?:scale)? (?:center\s?|centre\s?)?crop cropped trimmed resized (?:re)?scaled zoom(?:ed)? "
     r"shifted compressed converted (?:re\s?)?encoded edited"
 )
-_FORMAT = r"\b(?:\d{3,4}p|[hx]26[45]|\d+ ?fps)\b| (?:rgb|colou?r|depth|ir|flow)$"
+_FORMAT = (
+    r"\b(?:\d{3,4}p|[hx]26[45]|\d+ ?fps)\b| (?:rgb|colou?r|depth|ir|flow)$| rf [\da-f]{32}$"  # last: Roboflow
+)
 # The number in flip_0012 is the recording's. One that stands apart is the copy's only after another.
 _COPY = re.compile(rf"{_COPY_WORD}\d+|(?<=\d) {_COPY_WORD} \d+|\bcopy \d\d?$|{_COPY_WORD}|{_FORMAT}")
 _CAMERA = _any_word("cam camera webcam cctv view angle kinect")
@@ -41,12 +44,17 @@ _VIEW = re.compile(
 )
 _CUT = re.compile(
     _any_word(
-        "part pt seg segment chunk cut window win slice piece snippet subclip excerpt section trim tile"
+        "part pt seg segment chunk cut window win slice piece snippet subclip excerpt section trim tile "
+        "teil partie parte"
     )
     + r" ?(?:\d|[a-z]$)"
 )
-_RECORDING = _any_word("rec recording video vid movie film match game episode") + r" ?\d+"
-_CUT_OF_RECORDING = re.compile(rf"(.*{_RECORDING}) ?{_any_word('clip scene shot split start frames?')} ?\d")
+_RECORDING = (
+    _any_word("rec recording video vid movie film match game episode img mvi dsc gopr dji") + r" ?\d+"
+)
+_OF_RECORDING = _any_word("clip scene shot split start frames? sub event bout rally")
+_CUT_OF_RECORDING = re.compile(rf"(.*?{_RECORDING}) ?(?:{_OF_RECORDING} ?\d|\b\d+ ?(?:m?s|sec)$)")
+_CHAPTER = re.compile(r"g[hxp]\d\d(\d{4})$")  # GoPro numbers a recording's files before the recording
 _TEN_CROP = re.compile(r"(.+)__\d\d?$")
 _TIME = r"\d\d[-:.]\d\d[-:.]\d\d(?:\.\d+)?|\d+(?:\.\d+)?"
 _RANGE = re.compile(
@@ -56,16 +64,10 @@ _RANGE = re.compile(
 _YOUTUBE = re.compile(r"(?:v_)?([\w-]{11})(?:[-_.]\d+)+$", re.ASCII)
 _RUN = re.compile(r"[A-Z]?[a-z]+|[A-Z]+|\d+")
 
-_PERSON = re.compile(
-    _any_word(
-        "subject subj sbj sub person participant performer actor signer speaker user volunteer patient "
-        "player child infant animal mouse rat pid"
-    )
-    + r" ?(?:id ?)?(\d+|[a-z]\d*\b)"
-)
+_PERSON = re.compile(rf"({_any_word(SUBJECT_WORDS)}) ?(?:id ?)?(\d+|[a-z]\d*\b)")
 _NTU = re.compile(r"\bs\d{3}c\d{3}(p\d{3})r\d{3}a\d{3}")
-_INITIAL = re.compile(r"(?:^| )(?:[a-z]\d+)*?([sp]\d+)(?:[a-z]\d+)*(?: |$)")
-_AFTER_RECORDING = re.compile(rf"{_RECORDING} [sp]\d")  # a part or a segment
+_INITIAL = re.compile(r"(?:^| )(?:[a-z]\d+)*?((?:[sp]|^pt|^id)\d+)(?:(?:[a-z]\d+)*(?: |$)|[a-z]{3})")
+_AFTER_RECORDING = re.compile(rf"{_RECORDING} (?:[sp]|sub ?)\d")  # a part or a segment
 _SESSION = re.compile(_any_word("session sess ses") + r" ?\d+")
 
 # Words that tell no recording from another.
@@ -74,6 +76,7 @@ _MEDIA = (
     "clip clips video videos vid rec recording take sample img image mvi mov dsc file data features frames"
 )
 _PLAIN = frozenset(f"{_SIDES} {_MEDIA}".split())
+_MOST_FIELDS = 4  # of a name, that are tried as its source
 
 
 class Name(NamedTuple):
@@ -139,6 +142,7 @@ class Names:
     def recordings(self) -> Iterator[Keys]:
         """Keys that the copies, views and cuts of one recording share."""
         yield self._variants(self._uncopied)
+        yield self._derived()
         if self._bare is not self._uncopied:
             # cam1_0007 and cam2_0007 may each be that camera's seventh recording.
             yield self._variants(self._bare, unless=re.compile(rf".*{_CAMERA} ?\w+ (?:\D+ )?\d{{1,5}}$"))
@@ -147,8 +151,17 @@ class Names:
 
     def people(self) -> Keys:
         """Keys for the people or animals that are named in so many words, or in NTU's way."""
-        found = [_PERSON.search(text) or _NTU.search(text) for text in self._texts()]
-        return [match and _numbered_key(match[1] if match.re is _NTU else match[0]) for match in found]
+        keys: Keys = []
+        for name, text in zip(self.names, self._texts(), strict=True):
+            # The number in walk_dog_3 counts the clips of that class, and rec1_sub2 is a cut.
+            match = _PERSON.search(text)
+            if match and match[1] in self._class_name[name.labels]:
+                match = _PERSON.search(name.folder)
+            elif match and match[1] == "sub" and _AFTER_RECORDING.search(text):
+                match = None
+            person = match[0] if match else (ntu := _NTU.search(text)) and ntu[1]
+            keys.append(_numbered_key(person) if person else None)
+        return keys
 
     def initials(self) -> Keys:
         """Keys for the likes of `s03` and `p07`, if most names have one and say more than that."""
@@ -165,12 +178,13 @@ class Names:
 
     def siblings(self) -> Iterator[Keys]:
         """Keys of clips that may be of one recording, or may only be numbered alike. The narrowest first."""
-        heads, tails, folders = [], [], []
+        heads, tails, folders, fields = [], [], [], []
         for name, original in zip(self._bare, self.names, strict=True):
             own = self._class_name[name.labels]
             tokens = _TOKEN.findall(" ".join(word for word in name.words.split() if word not in own))
             head = _without_last_field(tokens)
             heads.append(head if self._tells(head, name) else None)
+            fields.append(tokens if len(tokens) > 1 else [])
             tail = original.words.partition(" ")[2]
             tails.append(Key(tail, name.labels) if tail else None)
             place = " ".join(word for word in name.folder.split() if word not in own)
@@ -178,8 +192,12 @@ class Names:
         yield [Key(head, name.labels) if head else None for head, name in zip(heads, self.names, strict=True)]
         yield [Key(head) if head else None for head in heads]
         yield tails
+        yield [Key(name.words, name.labels) for name in self._bare]  # as in left/take1 and right/take1
         yield [key and Key(key.title, name.labels) for key, name in zip(folders, self.names, strict=True)]
         yield folders
+        # Any field may be the person, as in 012_007_003 or D01_SA07_R03.
+        for at in range(min(_MOST_FIELDS, max(map(len, fields)))):
+            yield [Key(tokens[at]) if tokens[at:] else None for tokens in fields]
 
     def _texts(self) -> list[str]:
         return [f"{name.words} / {name.folder}" for name in self.names]
@@ -217,7 +235,23 @@ class Names:
                 keys.append(Key(left.folder, name.labels) if in_own_folder else None)
         return keys
 
+    def _derived(self) -> Keys:
+        """A name that adds words to a numbered one beside it, as c7_speed2 does to c7, is a copy's."""
+        numbered = {(n.words, n.folder, n.labels) for n in self._uncopied if n.words[-1:].isdecimal()}
+        keys: Keys = []
+        for name in self._uncopied:
+            words = name.words.split()
+            parts = (" ".join(part) for n in range(1, len(words)) for part in (words[:n], words[-n:]))
+            known = (part for part in parts if (part, name.folder, name.labels) in numbered)
+            original = next(
+                (part for part in known if not part.isdecimal() or _adds_words(name, part)), name.words
+            )
+            keys.append(Key(original, (name.folder, name.labels)) if self._tells(original, name) else None)
+        return keys
+
     def _before_cut(self, name: Name) -> str | None:
+        if match := _CHAPTER.match(name.words):
+            return f"gopr{match[1]}"
         if match := _TEN_CROP.match(name.stem):
             return _words(match[1])
         if (match := _YOUTUBE.match(name.stem)) and _looks_random(match[1]):
@@ -268,6 +302,11 @@ def _occurs(mark: re.Pattern[str], names: Sequence[Name]) -> bool:
     """Whether any name or folder has the mark. Most differ only in their numbers, and need no second look."""
     texts = "\n".join({text for name in names for text in (name.words, name.folder)})
     return any(map(mark.search, set(texts.translate(_ZEROS).split("\n"))))
+
+
+def _adds_words(name: Name, number: str) -> bool:
+    """Whether the name is the number and then a word. 1_2 and take_1 may well be other clips than 1."""
+    return name.words.startswith(f"{number} ") and name.words[len(number) + 1].isalpha()
 
 
 def _numbered_key(words: str) -> Key:

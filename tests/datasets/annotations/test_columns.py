@@ -27,7 +27,8 @@ def runs(length):
     "header",
     ["Participant ID", "signer_id", "ANIMAL", "Patient No.", "session", "subjectName", "Actor", "speaker-id",
      "user", "Recording", "Video ID", "youtube_id", "source_video", "Person #", "anon_user_id",
-     "Cow tag", "video_name", "Study participant"],
+     "Cow tag", "video_name", "Study participant", "Versuchsperson", "paciente", "被试", "MRN",
+     "Cage"],
 )  # fmt: skip
 def test_a_source_column_is_known_by_any_usual_name(table, header):
     found = read_set(table(f"Video file,label,{header}", rows(lambda n: f"P{n // 3}")))
@@ -157,3 +158,19 @@ def test_the_reading_is_reported_with_all_that_is_left_out(tmp_path, touch, tabl
         "list.csv: 1 line with a clip that is listed already",
         "9 training clips, 3 test clips; 2 classes: hop, wave",
     )
+
+
+@pytest.mark.parametrize("header", ["Name", "ID", "case_id", "dyadID"])
+def test_a_name_or_id_that_clips_share_is_their_source(table, header):
+    assert together(read_set(table(f"path,label,{header}", rows(lambda n: f"k{n // 3}")))) == runs(3)
+
+
+def test_an_id_that_only_repeats_the_class_is_no_source(table):
+    found = read_set(table("path,label,task_id", [(f"{n}.mp4", "abcd"[n % 4], n % 4) for n in range(12)]))
+    assert len({clip.group for clip in found.clips}) == 12
+
+
+def test_a_numbered_source_is_one_however_it_is_typed_and_unknown_is_none(table):
+    cells = ["P01", "p1", "P-1", "P 10", "p10", "P_010", "unknown", "unknown", "N/A", "N/A", "1-11", "11-1"]
+    found = read_set(table("path,label,subject", rows(cells.__getitem__)))
+    assert together(found) == [[0, 1, 2], [3, 4, 5], *([n] for n in range(6, 12))]

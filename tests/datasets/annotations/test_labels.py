@@ -123,3 +123,13 @@ def test_a_written_list_keeps_any_names_groups_and_labels(tmp_path, touch, names
         labelled = LabelledSet(tuple(kept), tuple(names), several)
         write_list(tmp_path / "list.csv", labelled)
         assert read_set(tmp_path / "list.csv") == labelled
+
+
+def test_minus_one_and_one_are_two_classes(table, stated):
+    assert stated(read_set(table("path,label", [("a.mp4", -1), ("b.mp4", 1)]))) == {"a": "-1", "b": "1"}
+
+
+def test_words_joined_in_other_ways_name_one_class(table):
+    names = ["sit down", "sit_down", "Sit-Down", "sit down", "A-", "A+"]
+    found = read_set(table("path,class_name", [(f"{n}.mp4", name) for n, name in enumerate(names)]))
+    assert found.classes == ("A+", "A-", "sit down")

@@ -72,3 +72,25 @@ def test_the_disk_is_asked_in_proportion_to_the_list(tmp_path, touch, write, mon
         return len(calls)
 
     assert asked(800) < 5 * asked(200)
+
+
+@pytest.mark.parametrize("start", ["C:\\Users\\anna\\data\\", "/content/My Drive/data/", "../input/signs/"])
+@pytest.mark.parametrize(("folder", "root"), [("", None), ("data/", None), ("far/away/", "far/away")])
+def test_paths_from_another_machine_are_found_by_their_ends(
+    tmp_path, touch, write, named, start, folder, root
+):
+    touch(f"{folder}hop/1.mp4", f"{folder}wave/1.mp4")
+    source = write(f"path,label\n{start}hop/1.mp4,a\n{start}wave/1.mp4,b\n")
+    found = read_set(source, root=root and tmp_path / root)
+    assert named(found) == {f"{folder}hop/1.mp4": "a", f"{folder}wave/1.mp4": "b"}
+
+
+def test_a_shorter_end_of_a_path_does_not_stand_in_for_a_missing_clip(touch, write):
+    touch("hop/1.mp4", "hop/2.mp4", "3.mp4")
+    with pytest.raises(InputError, match="1 of 3 listed clips are missing"):
+        read_set(write("".join(f"/gone/hop/{n}.mp4 0\n" for n in (1, 2, 3))))
+
+
+def test_numbers_whose_zeros_a_spreadsheet_dropped_find_their_clips(touch, write, named):
+    touch("00042.mp4", "00420.mp4")
+    assert named(read_set(write("id,label\n42,hop\n420,wave\n"))) == {"00042.mp4": "hop", "00420.mp4": "wave"}

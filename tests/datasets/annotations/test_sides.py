@@ -20,6 +20,11 @@ def rows(sides=USUAL):
         ("path,label,subset", ("train", "dev", "eval")),
         ("path,label,usage", ("train", "eval", "test")),
         ("path,label,set", ("Training set", "valid", "held-out")),
+        ("path,label,set", ("tr", "va", "te")),
+        ("path,label,split", ("train", "val_seen", "test_unseen")),
+        ("fichier,étiquette,ensemble", ("Entraînement", "validation", "test")),
+        ("archivo,clase,conjunto", ("entrenamiento", "validación", "prueba")),
+        ("文件,标签,划分", ("训练集", "验证集", "测试集")),
         ("path,label,group", USUAL),
         ("path,label,fold", USUAL),
         ("", USUAL),
@@ -46,6 +51,11 @@ def test_beside_a_split_column_the_folders_are_the_classes(table, by_side, heade
         ("{side}/{label}", ("train", "dev", "test")),
         ("{side}/{label}/day 1", ("Train", "Validation", "Testing")),
         ("{side}/{label}", ("train_videos", "2 - val", "test set")),
+        ("{side}/{label}", ("asl_alphabet_train", "asl_alphabet_val", "asl_alphabet_test")),
+        ("{side}/{label}", ("Trainingsdaten", "Validierung", "Testdaten")),
+        ("{side}/{side}/{label}", ("seg_train", "seg_val", "seg_test")),
+        ("{side}/videos/{label}", USUAL),
+        ("{side}/signer1/{label}", USUAL),
         ("{label}/{side}", USUAL),
         ("videos/{side}/{label}", USUAL),
         ("videos/{label}/{side}", USUAL),
@@ -111,7 +121,7 @@ def test_a_clip_on_two_sides_is_refused(table):
 @pytest.mark.parametrize(
     ("names", "cause"),
     [
-        (["train/hop/a", "train/wave/b", "test/c"], r"c\.mp4 is in no class"),
+        (["train/hop/a", "train/wave/b", "val/c"], r"c\.mp4 is in no class"),
         (["train/a", "test/b"], r"is in no class"),
         (["train/hop/a", "train/wave/b", "extra/c"], "could be a side's folder"),
         (["hop/train/a", "hop/test/b", "wave/c"], "could be a side's folder"),
@@ -162,3 +172,28 @@ def test_what_a_folder_holds_besides_is_named(tmp_path, touch):
         "Left out, as no clips: 1 folder (docs)",
         "Left out, as no clips: 5 .srt files (train/hop/0.srt, train/hop/1.srt, train/hop/2.srt and 2 more)",
     )
+
+
+def test_classes_may_have_a_side_among_their_words(tmp_path, touch):
+    touch("training dog/a.mp4", "taking a test/b.mp4", "waving/c.mp4")
+    assert read_sides(tmp_path).train.classes == ("taking a test", "training dog", "waving")
+
+
+def test_test_clips_without_classes_are_left_out_aloud(tmp_path, touch, by_side):
+    touch("train/hop/a.mp4", "train/wave/b.mp4", "test/c.mp4")
+    found = read_sides(tmp_path)
+    assert by_side(found) == [EXPECTED[0], None, None]
+    assert "Left out, as test clips in no class: 1 .mp4 file (test/c.mp4)" in found.understood
+
+
+@pytest.mark.parametrize("above", ["subject{}", "P0{}", "Mouse {}/session1", "fold_{}"])
+def test_numbered_people_above_the_classes_are_not_the_classes(tmp_path, touch, above):
+    touch(*(f"{above.format(n)}/{label}/a.mp4" for n in range(3) for label in ("hop", "wave")))
+    assert read_sides(tmp_path).train.classes == ("hop", "wave")
+    assert len(read_sides(tmp_path, label_column=1).train.classes) == 3
+
+
+def test_two_levels_that_could_be_the_classes_are_both_named(tmp_path, touch):
+    touch(*(f"{who}/{label}/a.mp4" for who in ("anna", "ben") for label in ("hop", "wave")))
+    assert "hop, wave. If those are the classes, give --label-column 2" in read_sides(tmp_path).understood[2]
+    assert read_sides(tmp_path, label_column=2).train.classes == ("hop", "wave")

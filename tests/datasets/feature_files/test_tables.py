@@ -114,7 +114,7 @@ def test_a_list_is_not_features(write, name, text):
 
 
 def test_columns_in_another_order_are_refused(write):
-    with pytest.raises(InputError, match=r"b\.csv has the columns of .*a\.csv in another order"):
+    with pytest.raises(InputError, match=r"b\.csv has its columns in another order: channel 1 is .y."):
         common_width([write("x,y\n5,2\n3,4\n"), write("y,x\n5,2\n3,4\n", "b.csv")])
 
 

@@ -91,3 +91,19 @@ def test_siblings_may_differ_in_class(tied, rng):
 def test_a_few_places_are_not_taken_for_recordings(tied, rng):
     scenes, names = rng.normal(size=(3, 32)), [f"{['hall', 'yard', 'lab'][n % 3]}_{n}" for n in range(48)]
     assert tied([(n % 2, rng.normal(scenes[n % 3], 0.5, (12, 32))) for n in range(48)], names) == []
+
+
+def people_in_all_classes(name_of):
+    """Eight people do each of three unlike actions four times."""
+    rng = np.random.default_rng(0)
+    people, actions = (rng.normal(size=(count, 32)) for count in (8, 3))
+    takes = list(np.ndindex(3, 8, 4))
+    rows = [
+        (label, 2 * actions[label] + people[who] + rng.normal(size=(10, 32)) / 2) for label, who, _ in takes
+    ]
+    return rows, [name_of(*take) for take in takes], [who for _, who, _ in takes]
+
+
+def test_any_field_of_the_names_is_a_source_if_the_content_agrees_across_classes(tied):
+    rows, names, who = people_in_all_classes("{:03d}_{:03d}_{:03d}".format)
+    assert tied(rows, names) == sorted(tuple(np.flatnonzero(np.equal(who, n)).tolist()) for n in range(8))

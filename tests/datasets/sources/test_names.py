@@ -71,6 +71,18 @@ def drawn(form):
         "{mk}/a1_s{i}_t{k}.npy",
         "{mk}/P{i:02d}_{n}.npy",
         "{mk}/session{i}_{n}.npy",
+        "{mk}/cow{i}_{n}.npy",
+        "{mk}/Proband{i}_{n}.npy",
+        "{mk}/Pt{i:03d}_rep{k}.npy",
+        "{mk}/P{i:02d}{mk}{k}.npy",
+        "{m}/GH0{k}{i:04d}.MP4",
+        "{m}/IMG_{i:04d}_clip{k}.mov",
+        "{m}/vid{i}_sub{k}.mp4",
+        "{m}/vid{i}_{a}s.mp4",
+        "{m}/game{i}_rally{k}.mp4",
+        "{m}/c{i}_mp4.rf.{n:032x}.mp4",
+        ("{m}/c{i}.npy", "{m}/c{i}_speed0.9.npy", "{m}/aug_0_c{i}.npy"),
+        ("{m}/{i}.npy", "{m}/{i}_gespiegelt.npy", "{m}/{i}_elastic_2.npy"),
         ("{m}/{who}.mp4", "{m}/{who} (copy).mp4", "{m}/{who} - Copy (2).mp4"),
         ("{m}/c{i}.mp4", "{m}/Copy of c{i}.mp4", "{m}/c{i} copy 2.mp4"),
         ("{m}/{i}.npy", "{m}/{i}_flip.npy", "{m}/flipped_{i}.npy"),
@@ -132,3 +144,8 @@ def test_people_who_are_the_classes_are_not_sources_and_the_user_is_told():
 def test_a_source_is_named_after_what_its_clips_share():
     assert found(drawn("{m}/rec{i:03d}_part{k}.npy")).clips[3].group == "rec001"
     assert found(drawn("{mk}/Subject_{i:02d}_{k}.npy")).clips[3].group == "subject1"
+
+
+def test_an_animal_in_a_class_name_hides_no_person():
+    paths = [f"{move}/s{n}_{move}_{n + 1}.mp4" for move in ("hop_dog", "wave") for n in range(4)]
+    assert sources(paths) == [0, 1, 2, 3] * 2

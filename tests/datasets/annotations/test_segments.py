@@ -1,0 +1,40 @@
+import numpy as np
+import pytest
+
+from ocp_mmaction.datasets.annotations import read_set
+from ocp_mmaction.errors import InputError
+from ocp_mmaction.video import write_video
+
+SPANS = [(0.0, 1.0), (1.0, 3.0)]  # seconds
+FPS = 10
+
+
+@pytest.fixture
+def listed(tmp_path, table):
+    """A list of two files of one recording, which have these lengths in seconds."""
+
+    def save(suffix, lengths, unit=1, spans=SPANS):
+        rows = []
+        for n, (length, (start, end)) in enumerate(zip(lengths, spans, strict=True)):
+            path = tmp_path / f"cam{n}{suffix}"
+            if suffix == ".npy":
+                np.save(path, np.ones((FPS * length, 4)))
+            else:
+                write_video(path, np.zeros((FPS * length, 32, 32, 3), np.uint8), FPS)
+            rows.append((path.name, f"move{n}", "day1", unit * start, unit * end))
+        return table("path,label,recording,start,end", rows)
+
+    return save
+
+
+@pytest.mark.parametrize("unit", [1, FPS, 1000], ids=["seconds", "frames", "milliseconds"])
+@pytest.mark.parametrize("suffix", [".mp4", ".npy"])
+def test_files_are_taken_as_cut_only_if_they_are_as_long_as_their_times(listed, suffix, unit):
+    assert len(read_set(listed(suffix, [1, 2], unit)).clips) == 2
+    with pytest.raises(InputError, match="mark parts of recordings"):
+        read_set(listed(suffix, [3, 3], unit))
+
+
+def test_two_cameras_with_the_same_times_are_not_taken_for_cuts(listed):
+    with pytest.raises(InputError, match="mark parts of recordings"):
+        read_set(listed(".npy", [3, 3], spans=[(1, 2), (1, 2)]))
