@@ -3,9 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from ocp_mmaction.datasets.headers import (
+    LABELS,
+    SOURCES,
+    Role,
+    could_name_a_class,
+    names_an_identity,
+    role_of,
+    squeezed,
+)
 from ocp_mmaction.errors import InputError
 
-from .headers import LABELS, SOURCES, Role, could_name_a_class, names_an_identity, role_of, squeezed
 from .labels import flag_of, is_numbered, no_label
 from .notes import GROUP_OPTION, LABEL_OPTION, some
 from .records import loose

@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Collection
 from pathlib import Path
 
-from ocp_mmaction.datasets.feature_files import find_clips, is_feature_file
+from ocp_mmaction.datasets.feature_files import FEATURE_SUFFIXES, find_clips, is_feature_file
+from ocp_mmaction.datasets.headers import SOURCES, role_of, squeezed
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.video import left_out, visible_entries
 
-from .headers import SOURCES, role_of, squeezed
 from .notes import LABEL_OPTION, files_left_out, some
 from .records import Entry, Exact, Label, Listing, Side
 from .sides import folder_note, sides_of
@@ -34,7 +34,11 @@ def read_folder(source: Path, level: int | None = None) -> Listing:
     root = source.absolute()
     folders = {clip: clip.parent.parts[len(root.parts) :] for clip in find_clips(root, depth=2)}
     if not folders:
-        raise InputError(f"{source} holds no clips. {_LAYOUT}")
+        lines = [
+            f"{source} holds no clips. {_LAYOUT}",
+            *files_left_out(left_out(root, []), root, "as no clips"),
+        ]
+        raise InputError("\n".join([*lines, f"Feature files end in {', '.join(sorted(FEATURE_SUFFIXES))}."]))
     if loose := [clip for clip, parts in folders.items() if not parts]:
         raise _in_no_class(loose[0])
     _refuse_two_streams(list(folders))

@@ -8,10 +8,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from ocp_mmaction.datasets.headers import CLIPS, role_of
 from ocp_mmaction.errors import InputError
 
-from .headers import CLIPS, role_of
+from .locating import has_clip_suffix
 from .rows import Row, Sheet
+from .sides import sides_of
 from .text import clean_cell, read_bytes, read_text, split_text
 
 _NOT_BLANK = re.compile(r"\S")
@@ -55,7 +57,7 @@ def _read_json(path: Path) -> list[Sheet]:
     if isinstance(content, dict) and any(map(_holds_records, content.values())):
         parts = {name: part for name, part in content.items() if isinstance(part, (list, dict))}
     elif isinstance(content, dict) and all(map(_is_column, content.values())):
-        parts[""] = _transposed(content) or content
+        parts[""] = _transposed(content) or _gathered(content) or content
     return [
         _record_sheet(name, f"{path}, {name!r}" if name else str(path), part) for name, part in parts.items()
     ]
@@ -113,6 +115,13 @@ def _transposed(columns: dict[str, Any]) -> list[dict[str, Any]]:
     if len(set(map(len, cells))) > 1 or not any(role_of(name) in CLIPS for name in columns):
         return []
     return [dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True)]
+
+
+def _gathered(lists: dict[str, Any]) -> list[dict[str, Any]]:
+    """The records of files that are listed under their classes or sides, or none if these are not files."""
+    header = "split" if len(sides_of(lists)) == len(lists) else "label"
+    records = [{"path": item, header: name} for name, items in lists.items() for item in items]
+    return records if all(has_clip_suffix(str(record["path"])) for record in records) else []
 
 
 def _record_sheet(name: str, where: str, part: Any) -> Sheet:

@@ -10,9 +10,9 @@ from decimal import Decimal
 from functools import lru_cache
 from itertools import zip_longest
 
+from ocp_mmaction.datasets.headers import is_plural
 from ocp_mmaction.errors import InputError
 
-from .headers import is_plural
 from .records import Exact, Label, Listing, loose
 from .rows import Column, Row
 

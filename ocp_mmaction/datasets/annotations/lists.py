@@ -8,13 +8,13 @@ from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
+from ocp_mmaction.datasets.headers import is_plural, role_of, squeezed
 from ocp_mmaction.errors import InputError
 
 from .columns import Choices, LabelColumns, choose_columns
 from .formats import read_sheets
-from .headers import is_plural, role_of, squeezed
 from .labels import read_flags, read_labels
-from .locating import Locator, Wanted, folders_of, widening_search
+from .locating import Locator, Wanted, folders_of, has_clip_suffix, widening_search
 from .notes import counted, some
 from .records import Entry, Exact, Label, Listing, Side
 from .rows import Column, Sheet
@@ -57,7 +57,11 @@ def read_list(source: Path, root: Path | None, choices: Choices = _NO_CHOICES) -
 def _clips_named(sheet: Sheet, locator: Locator) -> tuple[int, int]:
     """How many of the first rows name a clip of their own, and how many rows those are."""
     rows = list(islice(sheet.rows(locator), SAMPLE_ROWS))
-    clips = {cell for row in rows for cell in row.cells if locator.knows(cell) and not names_a_side(cell)}
+    cells = {cell for row in rows for cell in row.cells}
+    # Beside a column of files, a row number that happens to name a clip does not count.
+    files = {cell for cell in cells if has_clip_suffix(cell) and "://" not in cell}
+    named = files if len(files) > len(rows) / 2 else cells
+    clips = [cell for cell in named if locator.knows(cell) and not names_a_side(cell)]
     return len(clips), len(rows)
 
 

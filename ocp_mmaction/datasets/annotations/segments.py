@@ -9,10 +9,10 @@ from contextlib import suppress
 from statistics import median
 
 from ocp_mmaction.datasets.feature_files import is_feature_file, read_features
+from ocp_mmaction.datasets.headers import Role, role_of
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.video.reading import length_of
 
-from .headers import Role, role_of
 from .locating import Locator
 from .rows import Column
 

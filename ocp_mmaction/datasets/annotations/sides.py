@@ -8,9 +8,9 @@ from functools import lru_cache
 from pathlib import Path
 from typing import get_args
 
+from ocp_mmaction.datasets.headers import Role, role_of, squeezed
 from ocp_mmaction.errors import InputError
 
-from .headers import Role, role_of, squeezed
 from .labels import flag_of
 from .records import Exact, Listing, Side
 from .rows import Column, Row

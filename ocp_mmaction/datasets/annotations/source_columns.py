@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from scipy.cluster.hierarchy import DisjointSet
 
+from ocp_mmaction.datasets.headers import SOURCES, Role, role_of, squeezed
 from ocp_mmaction.errors import InputError
 
-from .headers import SOURCES, Role, role_of, squeezed
 from .labels import whole_number
 from .notes import counted
 from .records import Entry, Exact, loose

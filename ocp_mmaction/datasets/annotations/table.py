@@ -4,9 +4,9 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
+from ocp_mmaction.datasets.headers import CLIPS, LABELS, Role, is_plural, role_of, squeezed
 from ocp_mmaction.errors import InputError
 
-from .headers import CLIPS, LABELS, Role, is_plural, role_of, squeezed
 from .labels import is_one_hot
 from .locating import Locator, Wanted, has_clip_suffix
 from .notes import LABEL_OPTION, ROOT_OPTION

@@ -74,6 +74,7 @@ READERS: dict[str, Callable[[Path], Any]] = {
     ".hdf5": _hdf5,
     ".csv": read_table,
     ".tsv": read_table,
+    ".txt": read_table,
 }
 FEATURE_SUFFIXES = frozenset(READERS)
 TABLE_SUFFIXES = frozenset(suffix for suffix, reader in READERS.items() if reader is read_table)

@@ -22,6 +22,7 @@ _COORDINATES = (2, 3, 4)  # x and y, then depth or a score
 _MOST_PEOPLE, _FEWEST_JOINTS = 6, 5  # past these, four axes are images or feature maps
 # COCO's body and whole body, MediaPipe's hand, body and whole body: nobody cuts clips to these lengths.
 _SKELETONS = {17, 133, 21, 33, 543}
+_OTHER_SKELETONS = {18, 25}  # OpenPose's and Kinect's
 _MAX_NAMED = 8
 
 
@@ -209,6 +210,8 @@ def _on_two_axes(path: Path, array: np.ndarray) -> Matrix:
         array = array[:, 0]
     if array.ndim == 2:
         return Matrix(array)
+    if array.ndim == 3 and len(array) in (2, 3) and array.shape[2] in _SKELETONS | _OTHER_SKELETONS:
+        array = array.transpose(1, 2, 0)  # ST-GCN's (coordinates, time, joints)
     if array.shape[-1] in _COORDINATES and array.dtype != np.uint8:
         if array.ndim == 3:
             return _keypoints(array[:, None])

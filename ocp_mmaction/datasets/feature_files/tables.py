@@ -13,6 +13,7 @@ import numpy as np
 from cachetools import LRUCache, cached
 
 from ocp_mmaction.datasets.decoding import decoded
+from ocp_mmaction.datasets.headers import LABELS, SOURCES, role_of, squeezed
 from ocp_mmaction.errors import InputError
 
 if TYPE_CHECKING:
@@ -141,7 +142,7 @@ def _layout(text: str) -> _Layout:
     split_numbers = separator == "," and whole_numbers and 2 * len(rows.get(start - 1, [])) == width
 
     columns = [{row[column] for row in body if column < len(row)} - {""} for column in range(len(names))]
-    roles = list(map(_role, names, columns))
+    roles = [_role(name, cells, names) for name, cells in zip(names, columns, strict=True)]
     clocks = [column for column, role in enumerate(roles) if role == "clock"]
     channels = [column for column, role in enumerate(roles) if role == "channel"]
     lists_other_things = any(
@@ -152,14 +153,19 @@ def _layout(text: str) -> _Layout:
     return _Layout(separator, start - 1, names, channels, clocks, lists_other_things, split_numbers)
 
 
-def _role(name: str, cells: set[str]) -> Literal["clock", "channel", "text", "other"]:
-    key = re.sub(r"[\W_]", "", name.casefold())
+def _role(name: str, cells: set[str], names: list[str]) -> Literal["clock", "channel", "text", "other"]:
+    key = squeezed(name)
     if _CLOCK.fullmatch(key):
         return "clock"
     if cells and all(_DATE_OR_TIME.fullmatch(cell) or _IMAGE.fullmatch(cell) for cell in cells):
         return "other"
     if cells and not any(map(_NUMBER.fullmatch, cells)):
         return "text"
+    # Headers such as "gloss" and "pose" may be a label's or a channel's. A label is one whole number.
+    is_coordinate = key[-1:].isdigit() or (key == "y" and "x" in map(squeezed, names))
+    is_one_number = len(cells) == 1 and min(cells).isdecimal()
+    if role_of(name) in (*LABELS, *SOURCES) and is_one_number and not is_coordinate:
+        return "other"
     # A column with a header and no values is a channel, to be refused for its gaps.
     return "channel" if (name or cells) and not _ABOUT_THE_CLIP.fullmatch(key) else "other"
 

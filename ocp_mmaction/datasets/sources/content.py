@@ -15,6 +15,7 @@ _GAP_IN_CHANGES = 0.8
 _MOST_COPIES = 32  # of one recording. More are a tight kind of clip
 
 _FEWEST_TESTED = 3  # families
+_FEWEST_FOR_A_MEAN = 8  # clips. Less their own mean, fewer would seem near to those of any other class
 _USUAL_KINSHIP, _CLEAR_KINSHIP = 0.6, 0.25  # distances to siblings, as shares of that to classmates
 
 
@@ -89,7 +90,8 @@ def without_class_means(summaries: np.ndarray, classes: np.ndarray) -> np.ndarra
     """What is left to the person or scene, so that siblings can be compared across classes."""
     sums = np.zeros((classes.max() + 1, summaries.shape[1]))
     np.add.at(sums, classes, summaries)
-    return summaries - (sums / np.bincount(classes)[:, None])[classes]
+    sizes = np.bincount(classes)[:, None]
+    return summaries - np.where(sizes < _FEWEST_FOR_A_MEAN, summaries.mean(0), sums / sizes)[classes]
 
 
 def kindred(

@@ -13,7 +13,7 @@ from functools import cache
 from typing import NamedTuple
 
 from ocp_mmaction.datasets.annotations import Clip
-from ocp_mmaction.datasets.annotations.headers import SUBJECT_WORDS
+from ocp_mmaction.datasets.headers import SUBJECT_WORDS
 
 
 def _any_word(words: str) -> str:

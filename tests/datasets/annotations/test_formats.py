@@ -117,3 +117,11 @@ def test_a_merged_cell_holds_for_all_its_rows(workbook):
 def test_a_broken_file_is_named_with_its_line(write, name, text, cause):
     with pytest.raises(InputError, match=f"{name}.*{cause}"):
         read_set(write(text, name))
+
+
+def test_json_may_list_files_under_their_classes_or_sides(touch, write, by_side):
+    touch("hop/a.mp4", "wave/b.mp4", "hop/c.mp4")
+    by_class = write('{"x": ["hop/a.mp4", "hop/c.mp4"], "y": ["wave/b.mp4"]}', "classes.json")
+    assert by_side(read_sides(by_class)) == [{"a": "x", "c": "x", "b": "y"}, None, None]
+    sided = write('{"train": ["hop/a.mp4", "wave/b.mp4"], "test": ["hop/c.mp4"]}', "sides.json")
+    assert by_side(read_sides(sided)) == [{"a": "hop", "b": "wave"}, None, {"c": "hop"}]

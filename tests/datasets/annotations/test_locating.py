@@ -94,3 +94,9 @@ def test_a_shorter_end_of_a_path_does_not_stand_in_for_a_missing_clip(touch, wri
 def test_numbers_whose_zeros_a_spreadsheet_dropped_find_their_clips(touch, write, named):
     touch("00042.mp4", "00420.mp4")
     assert named(read_set(write("id,label\n42,hop\n420,wave\n"))) == {"00042.mp4": "hop", "00420.mp4": "wave"}
+
+
+def test_row_numbers_do_not_stand_in_for_paths_from_elsewhere(touch, write, named):
+    touch("1.mp4", "2.mp4")
+    found = read_set(write("id,video,label\n1,/upload/2.mp4,hop\n2,/upload/1.mp4,wave\n"))
+    assert named(found) == {"2.mp4": "hop", "1.mp4": "wave"}

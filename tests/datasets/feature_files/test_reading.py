@@ -162,3 +162,9 @@ def test_the_rate_and_times_beside_video_features_output_are_not_features(save):
     names = ["a_clip.npy", "a_fps.npy", "a_timestamps_ms.npy", "shot_at_30_fps.npy", "a.txt"]
     paths = [save(name, VALUES) for name in names]
     assert [is_feature_file(path) for path in paths] == [True, False, False, True, False]
+
+
+def test_keypoints_may_have_their_coordinates_first(tmp_path):
+    joints = np.random.default_rng(0).normal(size=(30, 25, 3)).astype(np.float32)
+    np.save(tmp_path / "a.npy", joints.transpose(2, 0, 1))
+    np.testing.assert_array_equal(read_features(tmp_path / "a.npy"), joints.reshape(30, 75))

@@ -122,3 +122,14 @@ def test_a_table_that_was_read_before_gives_what_it_holds_now(write):
     read_features(path := write("5,2\n3,4\n"))[:] = 0
     assert read_features(path).tolist() == [[5, 2], [3, 4]]
     assert read_features(write("5,2\n3,44\n")).tolist() == [[5, 2], [3, 44]]
+
+
+@pytest.mark.parametrize("header", ["gloss", "Klasse", "activity_code", "signer_id", "y"])
+def test_a_label_under_any_header_that_a_list_could_have_is_no_channel(write, header):
+    path = write(f"ax,ay,{header}\n0.5,0.1,3\n0.2,0.7,3\n", "a.txt")
+    np.testing.assert_allclose(read_features(path), [[0.5, 0.1], [0.2, 0.7]])
+
+
+@pytest.mark.parametrize("text", ["x,y\n0.5,3\n0.2,3\n", "speed,motion\n0.5,3\n0.2,4\n"])
+def test_a_channel_may_be_headed_like_a_label(write, text):
+    assert read_features(write(text)).shape == (2, 2)

@@ -107,3 +107,10 @@ def people_in_all_classes(name_of):
 def test_any_field_of_the_names_is_a_source_if_the_content_agrees_across_classes(tied):
     rows, names, who = people_in_all_classes("{:03d}_{:03d}_{:03d}".format)
     assert tied(rows, names) == sorted(tuple(np.flatnonzero(np.equal(who, n)).tolist()) for n in range(8))
+
+
+def test_clips_of_tiny_classes_are_not_tied_by_a_shared_number(tied):
+    rng = np.random.default_rng(0)
+    labels = [n // 2 if n < 40 else n for n in range(120)]
+    rows = [(label, rng.normal(size=(10, 32))) for label in labels]
+    assert tied(rows, [f"{n % 10}_{n}" for n in range(120)]) == []
