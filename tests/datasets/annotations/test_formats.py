@@ -109,7 +109,7 @@ def test_a_merged_cell_holds_for_all_its_rows(workbook):
         ("a.json", '[{"file": "café0.npy", "label": 0}, 7]', "record 2: 7 is not a record"),
         ("a.json", "[]", "is empty"),
         ("a.json", "{}", "is empty"),
-        ("a.json", '{"sauté": ["café0.npy", "café2.npy"]}', "neither this line"),
+        ("a.json", '{"sauté": ["café0", "café2"]}', "neither this line"),
         ("a.xlsx", "café0.npy,0", "cannot be read as a workbook"),
         ("a.xls", "", "Save it as CSV"),
     ],
