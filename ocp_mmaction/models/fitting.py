@@ -19,8 +19,9 @@ from ocp_mmaction.models.videos import Layer, Videos
 
 _FEWEST_JUDGES = 40  # fewer cannot tell a better head from a luckier one
 _SMALL_SET = 100  # a larger one learns even when it is told perfectly, since new sources may differ more
-# Each branch's weight. A network is judged alone and on part of the data, so together they do better.
-_WEIGHTS = {"filters": Prior(0.2, 1.0), "dilated filters": Prior(0.3, 1.0), "networks": Prior(0.9, 0.5)}
+_WEIGHTS = {"filters": Prior(0.2, 1.0), "dilated filters": Prior(0.3, 1.0), "networks": Prior(0.6, 0.7)}
+# A network is judged alone, and before it has seen all sources. The finished ones deserve more, together.
+_ENSEMBLE_GAIN = 1.5
 _RARITY_WEIGHT = Prior(0.05, 1.5)
 
 
@@ -98,6 +99,10 @@ def _add_branches(
     if not branches:
         return replace(alone, remark=remark)
     weights, lift, held_out = _weigh(scores, examples)
+    if networks:
+        total = sum(weights.values())
+        weights["networks"] *= _ENSEMBLE_GAIN
+        weights = {name: weight * total / sum(weights.values()) for name, weight in weights.items()}
     head.take_branches(Branches(bank, outline if networks else None, networks))
     head.fc_cls.load_state_dict(
         dict(
@@ -122,12 +127,12 @@ def _fit_bank(videos: Videos, frames: Tensor) -> tuple[DilatedBank, _Branch]:
 
 @torch.no_grad()
 def _outlines(videos: Videos, frames: Tensor, streams: Sequence[int]) -> tuple[Outline, Tensor]:
-    """The outline, on the CPU, and each video's views: itself twice, cropped, and thinned."""
+    """The outline, on the CPU, and each video's views: itself, cropped, and thinned."""
     outline = Outline(frames.shape[1]).to(frames.device)
     outline.observe(frames, streams)
-    views = videos.through(outline).repeat(4, 1, 1, 1)
+    views = videos.through(outline).repeat(3, 1, 1, 1)
     for rows, shortened in videos.shortened_through(outline):
-        views[2:, rows] = shortened
+        views[1:, rows] = shortened
     outline.cpu().whiten_for(views[0, ~videos.examples.validation])
     return outline, views
 

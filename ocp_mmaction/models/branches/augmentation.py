@@ -1,13 +1,25 @@
 """Random changes to outlines that leave their class alone. Without them the loss is soon zero."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 _KNOTS, _PACE = 4, 0.3  # the pace is log-normal at so many times, and interpolated between them
 _CROP = 0.2  # the most that is cut from each end
-_GAIN = 0.2
-_OFFSET, _OFFSET_CHANCE = 0.5, 0.5
+_OFFSET_CHANCE = 0.5
+
+
+class Strength(NamedTuple):
+    """The standard deviation of the gains, and an offset's share of the difference of two videos."""
+
+    gain: float
+    offset: float
+
+
+# Networks take these in turn. Strong offsets help where people stand anywhere, and hurt where place matters.
+STRENGTHS = Strength(0.2, 0.5), Strength(0.3, 1.0)
 
 
 def warp_time(outlines: Tensor) -> Tensor:
@@ -22,16 +34,17 @@ def warp_time(outlines: Tensor) -> Tensor:
     return (1 - (times[:, :, None] - torch.arange(steps)).abs()).clamp(min=0) @ outlines
 
 
-def augment(outlines: Tensor, means: Tensor) -> Tensor:
+def augment(outlines: Tensor, means: Tensor, strength: Strength) -> Tensor:
     """Warp time, scale each component's movement, and move some videos as far as videos lie apart.
 
     Args:
         outlines: `(count, steps, components)`.
         means: The mean step of each training video, from which the offsets are drawn.
+        strength: How far to scale and move.
     """
     count, _, components = outlines.shape
     level = outlines.mean(dim=1, keepdim=True)
-    gain = 1 + _GAIN * torch.randn(count, 1, components)
+    gain = 1 + strength.gain * torch.randn(count, 1, components)
     one, other = means[torch.randint(len(means), (2, count, 1))]
-    offset = torch.where(torch.rand(count, 1, 1) < _OFFSET_CHANCE, _OFFSET * (one - other), 0)
+    offset = torch.where(torch.rand(count, 1, 1) < _OFFSET_CHANCE, strength.offset * (one - other), 0)
     return torch.addcmul(level + offset, gain, warp_time(outlines - level))

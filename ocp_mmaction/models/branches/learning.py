@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import cycle
 
 import torch
 from torch import Tensor, nn
@@ -10,15 +11,16 @@ from torch.nn import functional as F
 
 from ocp_mmaction.datasets.splits import fold_numbers
 from ocp_mmaction.errors import InputError, checked_count, checked_switch
-from ocp_mmaction.models.branches.augmentation import augment
+from ocp_mmaction.models.branches.augmentation import STRENGTHS, Strength, augment
 from ocp_mmaction.models.branches.network import Network
 from ocp_mmaction.models.branches.outline import Outline
 from ocp_mmaction.models.examples import Examples
 
 _BATCH, _BATCHES_AT_ONCE = 32, 4
-_RATE, _CLASSIFIER_RATE, _DECAY, _WARM_UP = 0.025, 0.0025, 0.05, 0.15
+_RATE, _CLASSIFIER_RATE, _DECAY, _WARM_UP = 0.025, 0.0015, 0.2, 0.15
 _DROPOUT, _SMOOTHING = 0.2, 0.1
 _LAST_SHARE, _LAST_RATE = 0.3, 0.5  # the round on all sources: its share of the steps, and of the rate
+_VIEW_CHANCES = 0.7, 0.15, 0.15
 _CHANCE = 1.0  # standard errors
 _STEPS, _FEWEST_EPOCHS, _MOST_EPOCHS = 900, 16, 200
 
@@ -72,7 +74,7 @@ def learn(outline: Outline, views: Tensor, examples: Examples, settings: Learnin
 
     Args:
         outline: What made the views, on the CPU.
-        views: `(views, videos, steps, components)`. The last view of a video is the one that is judged.
+        views: `(3, videos, steps, components)`: each video whole, cropped and thinned. The last is judged.
         examples: The videos. One whose class has no other source is always trained on, and scores zero.
         settings: What learns, and for how long.
     """
@@ -82,8 +84,8 @@ def learn(outline: Outline, views: Tensor, examples: Examples, settings: Learnin
     scores, votes = torch.zeros(examples.targets.shape), torch.zeros(len(examples), 1)
     pupils = []
     with _one_thread():
-        for rows in held:
-            pupil = _Pupil(outline, views, examples, settings)
+        for rows, strength in zip(held, cycle(STRENGTHS)):
+            pupil = _Pupil(outline, views, examples, settings, strength)
             pupil.train(training & ~rows, steps - last, rate=1)
             scores[rows] += pupil.scores(rows)
             if not pupils and _only_guesses(scores[rows], examples.targets[rows]):
@@ -129,8 +131,10 @@ def _one_thread() -> Iterator[None]:
 class _Pupil:
     """One network in training, with a classifier of its own."""
 
-    def __init__(self, outline: Outline, views: Tensor, examples: Examples, settings: Learning) -> None:
-        self.outline, self.views, self.examples = outline, views, examples
+    def __init__(
+        self, outline: Outline, views: Tensor, examples: Examples, settings: Learning, strength: Strength
+    ) -> None:
+        self.outline, self.views, self.examples, self.strength = outline, views, examples, strength
         self.network = Network(2 * outline.components)
         self.classifier = nn.Linear(Network.out_features, examples.targets.shape[1])
         nn.init.zeros_(self.classifier.weight)
@@ -168,8 +172,10 @@ class _Pupil:
         means = self.views[0].mean(dim=1)[numbers]
         while True:
             drawn = numbers[torch.multinomial(chances, _BATCH * _BATCHES_AT_ONCE, replacement=True)]
-            outlines = self.views[torch.randint(len(self.views), drawn.shape), drawn]
-            x = self.outline.whitened(augment(outlines, means))
+            outlines = self.views[
+                torch.multinomial(torch.tensor(_VIEW_CHANCES), len(drawn), replacement=True), drawn
+            ]
+            x = self.outline.whitened(augment(outlines, means, self.strength))
             yield from zip(x.split(_BATCH), self.examples.targets[drawn].float().split(_BATCH), strict=True)
 
     def _loss(self, scores: Tensor, targets: Tensor) -> Tensor:

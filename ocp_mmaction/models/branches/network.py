@@ -4,7 +4,6 @@ import torch
 from torch import Tensor, nn
 
 from ocp_mmaction.pooling import OrderAwarePooling
-from ocp_mmaction.pooling.module import starting_bank
 
 _WIDTH = 64  # one block of the CPU kernels
 _INTERVAL, _DILATIONS = 5, (1, 1, 2, 2, 4, 4)
@@ -22,9 +21,9 @@ class MixedLayer(nn.Module):
         self.pooling = OrderAwarePooling(
             _WIDTH, len(_DILATIONS), _INTERVAL, pyramid=pyramid, pad_ends=True, dilations=_DILATIONS
         )
-        # A level and a rise at each dilation, of unit length and either sign.
-        shapes = nn.functional.normalize(starting_bank(2, _INTERVAL)).repeat(_ROW // 2, 1)
-        self.pooling.filters.weight.data.copy_((shapes * torch.randn(_ROW, 1).sign())[:, None])
+        taps = torch.randn(_ROW, 1, _INTERVAL)
+        taps[1::2] -= taps[1::2].mean(dim=2, keepdim=True)  # one filter of each dilation reads only change
+        self.pooling.filters.weight.data.copy_(nn.functional.normalize(taps, dim=2))
 
     def mixed(self, x: Tensor) -> Tensor:
         """What the filters read, `(batch, steps, _WIDTH)`."""

@@ -10,7 +10,7 @@ STEPS, MOST_COMPONENTS = 32, 64
 # from a network, whose rarely active channels must not be blown up.
 NARROW = 256
 # Whitening evens out the components that hold more than this share of the variance, and leaves the rest.
-_LOUD = 0.05
+_LOUD = 0.15
 
 
 def resample(x: Tensor, lengths: Tensor, steps: int) -> Tensor:
