@@ -36,7 +36,8 @@ class HeldOut:
 class FitStartHook(Hook):
     """Fits what comes from the training data directly.
 
-    A run that resumes is left alone. One that goes on from another model keeps that head, and refits fusion.
+    A run that resumes is left alone. One that goes on from another model keeps that head's own layer, and
+    refits what SGD cannot change: the branches and the fusion.
 
     Args:
         max_videos: Most videos to fit on, evenly from the classes. Their pooled vectors are held in memory.
@@ -63,7 +64,8 @@ class FitStartHook(Hook):
         if not examples.multi_label:
             head.log_prior.copy_(-examples.rarity)
         needs_start = not (head.normalise.fixed or head.starts_at_random)
-        if needs_start or (model.fusion and runner.iter == 0):
+        has_more = model.fusion or getattr(head, "learning", None)
+        if needs_start or (has_more and runner.iter == 0):
             rows = examples.balanced_rows(self.max_videos)
             chosen = [clips[row] for row in rows.tolist()]
             states = from_first_rank(lambda: self._fit(model, chosen, examples[rows], runner))

@@ -19,10 +19,10 @@ from ocp_mmaction.models.videos import Layer, Videos
 
 _FEWEST_JUDGES = 40  # fewer cannot tell a better head from a luckier one
 _SMALL_SET = 100  # a larger one learns even when it is told perfectly, since new sources may differ more
-_WEIGHTS = {"filters": Prior(0.2, 1.0), "dilated filters": Prior(0.3, 1.0), "networks": Prior(0.6, 0.7)}
+_WEIGHTS = {"filters": Prior(0.25, 1.0), "dilated filters": Prior(0.25, 1.0), "networks": Prior(0.6, 0.7)}
 # A network is judged alone, and before it has seen all sources. The finished ones deserve more, together.
 _ENSEMBLE_GAIN = 1.5
-_RARITY_WEIGHT = Prior(0.05, 1.5)
+_RARITY_WEIGHT = Prior(0.15, 1.2)
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class _Branch(NamedTuple):
 
 
 def fit_head(head: PoolingHead, videos: Videos) -> Fit:
-    """Fit a new head, in evaluation mode. One that was fitted before is only judged, by its own layer."""
+    """Fit a head, in evaluation mode. One fitted before keeps its own layer, and gets new branches."""
     examples, is_new = videos.examples, not head.normalise.fixed
     frames = videos.sample(head.in_channels)
     if is_new:
@@ -59,7 +59,7 @@ def fit_head(head: PoolingHead, videos: Videos) -> Fit:
     alone = Fit(start.held_out, start.held_out, {"filters": 1.0})
     if is_new:
         start.install(head)
-    if not (is_new and isinstance(head, OrderAwareConvHead) and head.learning):
+    if not (isinstance(head, OrderAwareConvHead) and head.learning):
         return alone
     if examples.judges().sum() < _FEWEST_JUDGES:
         return replace(alone, remark="those are too few to judge more")

@@ -55,7 +55,10 @@ def group_by_length(lengths: Sequence[int], channels: int) -> list[list[int]]:
     longest = steps = 0
     for row in sorted(range(len(lengths)), key=lambda row: -lengths[row]):
         padded = longest * (len(groups[-1]) + 1) if groups else 0
-        if not groups or padded > max(_FREE_VALUES // channels, _MOST_PADDING * (steps + lengths[row])):
+        wasteful = (
+            padded > _MOST_PADDING * (steps + lengths[row]) or longest > _MOST_PADDING**2 * lengths[row]
+        )
+        if not groups or (wasteful and padded > _FREE_VALUES // channels):
             groups.append([])
             longest, steps = lengths[row], 0
         groups[-1].append(row)

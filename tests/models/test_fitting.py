@@ -23,13 +23,13 @@ def new_head(channels, classes=2, multi_class=False, **learning):
     return OrderAwareConvHead(classes, channels, 4, 4, **options).eval()
 
 
-def fit(clips, labels, **learning):
+def fit(clips, labels, head=None, **learning):
     def read(rows):
         for part in torch.tensor(rows).split(16):
             yield FeatureBatch([Padded(*padded([clips[row] for row in part]), list(range(len(part))))])
 
     examples = labels if isinstance(labels, Examples) else Examples.of_labels(labels, 2)
-    head = new_head(clips[0].shape[1], examples.targets.shape[1], examples.multi_label, **learning)
+    head = head or new_head(clips[0].shape[1], examples.targets.shape[1], examples.multi_label, **learning)
     torch.manual_seed(0)
     return head, fit_head(head, Videos(read, examples))
 
@@ -84,6 +84,13 @@ def test_the_filters_learn_a_rhythm_that_they_miss_when_their_gradient_is_zeroed
     assert learning < 0.5 * held_out_loss()
 
 
+def test_going_on_from_a_fitted_head_keeps_its_layer_and_teaches_the_branches_the_new_videos(learned):
+    head, (clips, labels) = copy.deepcopy(learned[0]), in_step(120, seed=6)
+    fit(clips, 1 - labels, head)
+    assert torch.equal(head.fc_cls.weight, learned[0].fc_cls.weight)
+    assert accuracy(head, *in_step(200, seed=2)) < 0.1
+
+
 def test_a_video_scores_the_same_alone_and_in_a_padded_batch(learned):
     clips = [torch.randn(length, 3) for length in (1, 7, 32, 150)]
     alone = torch.cat([learned[0](clip[None]) for clip in clips])
@@ -108,13 +115,18 @@ def test_a_checkpoint_that_lacks_part_of_a_branch_does_not_predict(learned):
         head(torch.zeros(1, 5, 3))
 
 
-def test_a_head_with_branches_exports_for_any_batch_and_length(learned):
+def test_a_head_with_branches_exports_for_any_batch_and_length(learned, tmp_path):
     head, free = learned[0], torch.export.Dim.DYNAMIC
     example = padded(in_step(3, seed=3)[0])
     program = torch.export.export(head, example, dynamic_shapes=({0: free, 1: free}, {0: free}))
     assert not any("ocp_mmaction" in str(node.target) for node in program.graph.nodes)
     batch = padded([clip.repeat(times, 1) for times, clip in enumerate(in_step(4, seed=4)[0], start=1)])
     torch.testing.assert_close(program.module()(*batch), head(*batch), rtol=1e-3, atol=1e-2)
+    onnxruntime = pytest.importorskip("onnxruntime")
+    torch.onnx.export(program).save(tmp_path / "head.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "head.onnx")
+    [scores] = session.run(None, {"x": batch[0].numpy(), "lengths": batch[1].numpy()})
+    torch.testing.assert_close(torch.from_numpy(scores), head(*batch), rtol=1e-3, atol=1e-2)
 
 
 def test_several_labels_are_learned_apart():
