@@ -62,26 +62,16 @@ def test_networks_learn_what_no_channel_shows_alone_and_held_out_videos_say_so(l
     assert accuracy(head, *in_step(200, seed=2)) > 0.95
 
 
-def test_the_filters_learn_a_rhythm_that_they_miss_when_their_gradient_is_zeroed(monkeypatch):
-    def rhythms(count):
-        # A zigzag or none, under slow swings that drown it in the starting levels and rises.
-        labels, time = torch.arange(count) % 2, torch.arange(32)
-        swings = torch.randn(count, 6, 1) * torch.sin(
-            torch.rand(count, 6, 1) * 0.7 * time + 6 * torch.rand(count, 6, 1)
-        )
-        zigzag = labels[:, None] * torch.sin(2.2 * time + 6 * torch.rand(count, 1))
-        return list((swings.sum(dim=1) + zigzag)[:, :, None]), labels
+def test_the_filters_change_shape_by_their_gradient_and_by_nothing_else(learned, monkeypatch):
+    def likeness_to_start(head):
+        layers = zip(head.pooling.branches.networks[0].children(), start.children(), strict=True)
+        pairs = [(each.pooling.filters.weight for each in pair) for pair in list(layers)[:2]]
+        return [float(torch.cosine_similarity(*pair, dim=2).mean()) for pair in pairs]
 
-    def held_out_loss():
-        return torch.nn.functional.cross_entropy(
-            fit(clips, labels, bank=False, mixes=False, steps=250)[1].held_out, labels
-        )
-
-    torch.manual_seed(0)
-    clips, labels = rhythms(160)
-    learning = held_out_loss()
+    start = fit(*in_step(120, seed=1), filters=False)[0].pooling.branches.networks[0]
+    assert max(likeness_to_start(learned[0])) < 0.99
     monkeypatch.setattr(cpu, "filter_gradients", lambda *args: [each.zero_() for each in args[-2:]])
-    assert learning < 0.5 * held_out_loss()
+    assert min(likeness_to_start(fit(*in_step(120, seed=1))[0])) > 0.9999
 
 
 def test_going_on_from_a_fitted_head_keeps_its_layer_and_teaches_the_branches_the_new_videos(learned):

@@ -31,12 +31,17 @@ class Table:
     plotted: bool = False
 
 
+def _layer(overrides: dict[str, Any] | None = None) -> Setting:
+    """The paper's layer without branches, which would hide what a change does to it."""
+    return Setting({"model.cls_head.learning": None} | (overrides or {}))
+
+
 def _head(option: str, values: list[Any]) -> dict[str, Setting]:
-    return {str(value): Setting({f"model.cls_head.{option}": value}) for value in values}
+    return {str(value): _layer({f"model.cls_head.{option}": value}) for value in values}
 
 
 def _reduction(kind: str, channels: int) -> Setting:
-    return Setting({"data.motion.reduction": kind, "data.motion.channels": channels})
+    return _layer({"data.motion.reduction": kind, "data.motion.channels": channels})
 
 
 def _baseline(name: str, overrides: dict[str, Any] | None = None) -> Setting:
@@ -49,10 +54,10 @@ _POOLINGS = {
     "pyramid (1, 3)": _baseline("pyramid"),
     "pyramid (1, 2, 4)": _baseline("pyramid", {"model.cls_head.pooling_options.pyramid": (1, 2, 4)}),
     **{name: _baseline(name) for name in ("rank", "attention", "conv", "gru")},
-    "order-aware": Setting(),
+    "order-aware": _layer(),
 }
 _FOR_APPEARANCE = {
-    "order-aware, set for appearance": Setting(
+    "order-aware, set for appearance": _layer(
         {"model.cls_head": dict(num_filters=8, interval=6, pyramid=(1, 3))}
     )
 }
@@ -70,6 +75,7 @@ TABLES = {
         "Recipe",
         {
             "paper": Setting(),
+            "paper, as published": Setting(config="ocp_jhmdb_published.py"),
             "paper, fused": Setting(config="ocp_jhmdb_fusion.py"),
             "global Fisher vector's SVM alone": Setting(
                 {"data.appearance": None, "model.fusion.mix": (0, 1)} | _UNTRAINED, "ocp_jhmdb_fusion.py"
@@ -79,6 +85,12 @@ TABLES = {
         },
         {"top-1": Setting()},
     ),
+    "learning": Table(
+        "Head",
+        {name: _POOLINGS[name] for name in ("average", "pyramid (1, 2, 4)", "order-aware")}
+        | {"order-aware with networks": Setting()},
+        _DINO,
+    ),
     "main": Table("Pooling", _POOLINGS, _BOTH, seeds=(0, 1, 2)),
     "streams": Table(
         "Pooling", _POOLINGS | _FOR_APPEARANCE, {"VGG16": Setting({"data.motion": None})} | _MOTION | _DINO
@@ -86,11 +98,11 @@ TABLES = {
     "training": Table(
         "Order-aware head",
         {
-            "trained": Setting(),
-            "before SGD": Setting(_UNTRAINED),
-            "filters held fixed": Setting({"optim_wrapper.paramwise_cfg.custom_keys.filters.lr_mult": 0}),
-            "ends not padded": Setting({"model.cls_head.pad_ends": False}),
-            "frames shuffled": Setting(
+            "trained": _layer(),
+            "before SGD": _layer(_UNTRAINED),
+            "filters held fixed": _layer({"optim_wrapper.paramwise_cfg.custom_keys.filters.lr_mult": 0}),
+            "ends not padded": _layer({"model.cls_head.pad_ends": False}),
+            "frames shuffled": _layer(
                 {f"{side}_dataloader.dataset.pipeline": _SHUFFLING for side in ("train", "test")}
             ),
         },
@@ -102,17 +114,17 @@ TABLES = {
     "motion": Table(
         "Motion features",
         {
-            "the authors'": Setting(
+            "the authors'": _layer(
                 {"data.motion.tracks.length": 15, "data.motion.position": False, "data.motion.mirror": False}
             ),
-            "the recipe's": Setting(),
+            "the recipe's": _layer(),
         },
         _MOTION | _BOTH,
     ),
     "reduction": Table(
         "Reduction",
         {
-            "class signatures, 4,096": Setting(),
+            "class signatures, 4,096": _layer(),
             "random groups, 4,096": _reduction("random", 4096),
             "class signatures, 256": _reduction("signatures", 256),
             "PCA, 256": _reduction("pca", 256),
@@ -121,7 +133,10 @@ TABLES = {
     ),
     "ucf101": Table(
         "Pooling",
-        {"average": Setting(_AVERAGED, "ocp_ucf101.py"), "order-aware": Setting(config="ocp_ucf101.py")},
+        {
+            "average": Setting(_AVERAGED, "ocp_ucf101.py"),
+            "order-aware": Setting(_layer().overrides, "ocp_ucf101.py"),
+        },
         {
             "VGG16 + motion, step 16": Setting({"data.step": 16}),
             "DINOv2-S, step 12": Setting(_DINO["DINOv2-S"].overrides | {"data.step": 12}),
