@@ -72,8 +72,9 @@ class StandardisedPooling(OrderAwarePooling):
     def taps(self) -> tuple[Tensor, Tensor]:
         """Standardising is folded into W and b, which spares a copy of the batch."""
         centre, spread = (each.repeat_interleave(self.num_filters) for each in (self.centre, self.spread))
-        weight = self.filters.weight / spread[:, None, None]
-        return weight, self.filters.bias - weight.sum(dim=(1, 2)) * centre
+        weight, bias = super().taps()
+        weight = weight / spread[:, None, None]
+        return weight, bias - weight.sum(dim=(1, 2)) * centre
 
     def _with_means(self, maxima: Tensor, x: Tensor, lengths: Any) -> Tensor:
         if not self.with_mean:

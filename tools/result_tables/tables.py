@@ -75,7 +75,6 @@ TABLES = {
         "Recipe",
         {
             "paper": Setting(),
-            "paper, as published": Setting(config="ocp_jhmdb_published.py"),
             "paper, fused": Setting(config="ocp_jhmdb_fusion.py"),
             "global Fisher vector's SVM alone": Setting(
                 {"data.appearance": None, "model.fusion.mix": (0, 1)} | _UNTRAINED, "ocp_jhmdb_fusion.py"

@@ -82,7 +82,7 @@ def learn(outline: Outline, views: Tensor, examples: Examples, settings: Learnin
     steps = settings.steps_for(int(training.sum()))
     last = int(_LAST_SHARE * steps)
     scores, votes = torch.zeros(examples.targets.shape), torch.zeros(len(examples), 1)
-    pupils = []
+    pupils: list[_Pupil] = []
     with _one_thread():
         for rows, strength in zip(held, cycle(STRENGTHS)):
             pupil = _Pupil(outline, views, examples, settings, strength)
