@@ -24,7 +24,7 @@ from threadpoolctl import threadpool_limits
 from ocp_mmaction.digests import digest_file
 from ocp_mmaction.engine.data_block import DataBlock
 from ocp_mmaction.features.appearance import AppearanceModel, FrameBatcher
-from ocp_mmaction.features.motion import MotionEncoder, MotionStream, pack_trajectories
+from ocp_mmaction.features.motion import MotionAccumulator, MotionCodebook, pack_trajectories
 from ocp_mmaction.features.selection import choose_fit_videos
 from ocp_mmaction.trajectories import Trajectories, track
 from ocp_mmaction.video import find_videos, read_frames
@@ -57,7 +57,7 @@ def time_stages(block: DataBlock) -> tuple[dict[str, float], int]:
         return Trajectories.concatenate(list(track(images, motion.tracks)), motion.tracks)
 
     def encode(trajectories: Trajectories, frames: int) -> None:
-        stream = MotionStream(encoder, motion.tracks, settings.step)
+        stream = MotionAccumulator(encoder, motion.tracks, settings.step)
         stream.push(pack_trajectories(trajectories))
         stream.finish(frames)
 
@@ -69,7 +69,7 @@ def time_stages(block: DataBlock) -> tuple[dict[str, float], int]:
     timed("appearance", batcher.flush)
     chosen = choose_fit_videos(clips, {p: digest_file(p) for p in tracked}, motion.fit_videos, motion.seed)
     readers = [partial(tracked.get, clip.path) for clip in chosen]
-    encoder = timed("fitting", MotionEncoder.fit, readers, [c.label for c in chosen], motion, settings.step)
+    encoder = timed("fitting", MotionCodebook.fit, readers, [c.label for c in chosen], motion, settings.step)
     for each in tracked.values():
         timed("encoding", encode, *each)
     return seconds, sum(frames for _, frames in tracked.values())

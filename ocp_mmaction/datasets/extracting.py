@@ -14,7 +14,7 @@ from ocp_mmaction.errors import InputError
 from ocp_mmaction.features import FeatureSettings, VideoEncoder
 from ocp_mmaction.features.appearance import AppearanceModel
 from ocp_mmaction.features.extraction import ExtractionJob, extract
-from ocp_mmaction.features.motion import MotionStream
+from ocp_mmaction.features.motion import MotionAccumulator
 from ocp_mmaction.trajectories.boxes import find_box_file
 
 
@@ -101,7 +101,7 @@ class EncodeFisherVectors(_VideoTransform):
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
         """Replace the trajectories with reduced per-frame Fisher vectors and the global one."""
         assert self.encoder and self.encoder.motion and self.settings.motion
-        stream = MotionStream(self.encoder.motion, self.settings.motion.tracks, self.settings.step)
-        stream.push(results.pop("trajectories"))
-        results.setdefault("streams", {}).update(stream.finish(results["total_frames"]))
+        accumulator = MotionAccumulator(self.encoder.motion, self.settings.motion.tracks, self.settings.step)
+        accumulator.push(results.pop("trajectories"))
+        results.setdefault("streams", {}).update(accumulator.finish(results["total_frames"]))
         return results

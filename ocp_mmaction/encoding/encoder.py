@@ -10,17 +10,17 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 from typing_extensions import Self
 
-from ocp_mmaction.encoding.checks import stored_array
-from ocp_mmaction.encoding.descriptors import DESCRIPTORS, FRAME_DESCRIPTORS, RowOptions
-from ocp_mmaction.encoding.fisher import FisherEncoder, fewest_samples
-from ocp_mmaction.encoding.sampling import fair_sample
-from ocp_mmaction.encoding.stream import (
-    FisherStream,
+from ocp_mmaction.encoding.accumulator import (
+    FisherAccumulator,
     check_num_frames,
     check_trajectories,
     descriptor_widths,
     fitted_widths,
 )
+from ocp_mmaction.encoding.checks import stored_array
+from ocp_mmaction.encoding.descriptors import DESCRIPTORS, FRAME_DESCRIPTORS, RowOptions
+from ocp_mmaction.encoding.fisher import FisherEncoder, fewest_samples
+from ocp_mmaction.encoding.sampling import fair_sample
 from ocp_mmaction.encoding.window import Reduce
 from ocp_mmaction.errors import InputError, TooFewTrajectoriesError, checked_count
 from ocp_mmaction.parallel.cores import map_on_cores
@@ -133,13 +133,13 @@ class TrajectoryEncoder(TransformerMixin, BaseEstimator):
         if (np.diff(end_frames) < 0).any():
             rows = trajectories.rows[np.argsort(end_frames, kind="stable")]
             trajectories = Trajectories(rows, trajectories.settings)
-        stream = FisherStream(
+        stream = FisherAccumulator(
             self.encoders_, self.row_options_, step, with_global=False, block_rows=num_frames // step + 1
         )
         stream.push_checked(trajectories)
         return stream.finish(num_frames)[0]
 
-    def stream(self, step: int | None = 1, reduce: Reduce | None = None) -> FisherStream:
+    def stream(self, step: int | None = 1, reduce: Reduce | None = None) -> FisherAccumulator:
         """Start on one video whose trajectories will come in chunks.
 
         Args:
@@ -148,7 +148,7 @@ class TrajectoryEncoder(TransformerMixin, BaseEstimator):
                 are completed, and must not keep the array that it is given.
         """
         check_is_fitted(self)
-        return FisherStream(self.encoders_, self.row_options_, step, reduce)
+        return FisherAccumulator(self.encoders_, self.row_options_, step, reduce)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """Everything fitted, as float32 arrays with keys such as "hof_means"."""

@@ -12,7 +12,7 @@ from typing_extensions import Self
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.features.appearance import AppearanceModel
 from ocp_mmaction.features.extraction import ExtractionJob, extract
-from ocp_mmaction.features.motion import MotionEncoder
+from ocp_mmaction.features.motion import MotionCodebook
 from ocp_mmaction.features.nesting import under_prefix, with_prefix
 from ocp_mmaction.features.settings import FeatureSettings
 from ocp_mmaction.files import atomic_path
@@ -40,7 +40,7 @@ class VideoEncoder:
 
     settings: FeatureSettings
     appearance: AppearanceModel | None = None
-    motion: MotionEncoder | None = None
+    motion: MotionCodebook | None = None
 
     @property
     def streams(self) -> list[str]:
@@ -125,7 +125,7 @@ class VideoEncoder:
         return cls(
             settings,
             AppearanceModel(settings.appearance, digest=manifest["weights"]) if settings.appearance else None,
-            MotionEncoder.from_arrays(under_prefix("motion", arrays)) if settings.motion else None,
+            MotionCodebook.from_arrays(under_prefix("motion", arrays)) if settings.motion else None,
         )
 
     def save(self, path: Path) -> None:

@@ -12,7 +12,7 @@ import torch
 
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.features.appearance import AppearanceModel, FrameBatcher
-from ocp_mmaction.features.motion import MotionEncoder, MotionStream, pack_trajectories
+from ocp_mmaction.features.motion import MotionAccumulator, MotionCodebook, pack_trajectories
 from ocp_mmaction.features.settings import FeatureSettings
 from ocp_mmaction.parallel.batches import Allowance, run_batch
 from ocp_mmaction.trajectories import Trajectories, track
@@ -36,7 +36,7 @@ class ExtractionJob:
     path: Path
     appearance: bool = False
     trajectories: bool = False
-    encoders: tuple[MotionEncoder, ...] = ()
+    encoders: tuple[MotionCodebook, ...] = ()
     tracked: tuple[Path, Path] | None = None
     boxes: Path | None = None
 
@@ -94,13 +94,13 @@ class _Worker:
         """Decode the video once, for all that is wanted of it."""
         job, motion = self._job, self._settings.motion
         frames = self._frames() if job.appearance or not job.tracked else iter(())
-        encoding: list[MotionStream] = []
+        encoding: list[MotionAccumulator] = []
         if motion and (job.encoders or job.trajectories):
-            encoding = [MotionStream(each, motion.tracks, self._settings.step) for each in job.encoders]
+            encoding = [MotionAccumulator(each, motion.tracks, self._settings.step) for each in job.encoders]
             kept = [pack_trajectories(Trajectories.concatenate([], motion.tracks))]
             for packed in [np.load(job.tracked[0], "r")] if job.tracked else self._track(frames):
-                for stream in encoding:
-                    stream.push(packed)
+                for accumulator in encoding:
+                    accumulator.push(packed)
                 if job.trajectories:
                     kept.append(packed)
             if job.trajectories:
@@ -108,7 +108,7 @@ class _Worker:
         deque(frames, maxlen=0)  # whatever tracking has not read
         times = np.load(job.tracked[1]) if job.tracked else np.array(self._times)
         self.result.streams["times"] = times
-        self.result.encoded = [stream.finish(len(times)) for stream in encoding]
+        self.result.encoded = [accumulator.finish(len(times)) for accumulator in encoding]
 
     def _frames(self) -> Iterator[Frame]:
         """Decode, handing every `step`-th frame to the image network on the way."""

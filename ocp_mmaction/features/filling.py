@@ -18,7 +18,7 @@ from ocp_mmaction.features.disk_space import estimate_bytes, require_room
 from ocp_mmaction.features.encoder import VideoEncoder
 from ocp_mmaction.features.extraction import Extracted, ExtractionJob, extract
 from ocp_mmaction.features.inventory import Inventory, Item, ask_each
-from ocp_mmaction.features.motion import MotionEncoder, unpack_trajectories
+from ocp_mmaction.features.motion import MotionCodebook, unpack_trajectories
 from ocp_mmaction.features.selection import LabelledVideo, choose_fit_videos
 from ocp_mmaction.features.store import Store
 from ocp_mmaction.parallel.progress import say, with_progress
@@ -66,7 +66,7 @@ def fill(
 
 def _choose(
     store: Store, inventory: Inventory, training: Sequence[LabelledVideo]
-) -> tuple[list[LabelledVideo], MotionEncoder | None]:
+) -> tuple[list[LabelledVideo], MotionCodebook | None]:
     """The videos to fit a training set's encoder on, and that encoder if the store has it."""
     assert store.settings.motion
     if not (usable := [video for video in training if video.path in inventory.items]):
@@ -91,7 +91,7 @@ def _forecast(store: Store, inventory: Inventory, trainings: Sequence[Sequence[L
         return False
 
     def size(video: Item) -> int:
-        def lacks(stream: str, encoder: MotionEncoder | None = None) -> bool:
+        def lacks(stream: str, encoder: MotionCodebook | None = None) -> bool:
             return not store.entry(stream, video, encoder).is_file()
 
         encoders = sum(stored is None or lacks("global", stored) for _, stored in choices)
@@ -118,7 +118,7 @@ def _fit(store: Store, inventory: Inventory, training: Sequence[LabelledVideo]) 
         return Fit(VideoEncoder(store.settings, store.appearance, motion), chosen), inventory
 
 
-def _fit_motion(store: Store, videos: Sequence[tuple[Item, int]]) -> MotionEncoder:
+def _fit_motion(store: Store, videos: Sequence[tuple[Item, int]]) -> MotionCodebook:
     motion = store.settings.motion
     assert motion
 
@@ -130,7 +130,7 @@ def _fit_motion(store: Store, videos: Sequence[tuple[Item, int]]) -> MotionEncod
 
     say(f"Fitting the motion encoder on {len(videos)} training videos")
     readers = [partial(read, video) for video, _ in videos]
-    fitted = MotionEncoder.fit(readers, [label for _, label in videos], motion, store.settings.step)
+    fitted = MotionCodebook.fit(readers, [label for _, label in videos], motion, store.settings.step)
     store.keep_encoder(videos, fitted)
     return fitted
 
@@ -139,7 +139,7 @@ def _fill(
     store: Store,
     inventory: Inventory,
     paths: Iterable[Path],
-    encoders: Sequence[MotionEncoder],
+    encoders: Sequence[MotionCodebook],
     keep_trajectories: bool,
     quiet: bool,
 ) -> Inventory:
@@ -179,7 +179,7 @@ def _fill(
 
 
 def _plan(
-    store: Store, video: Item, encoders: Sequence[MotionEncoder], keep_trajectories: bool
+    store: Store, video: Item, encoders: Sequence[MotionCodebook], keep_trajectories: bool
 ) -> _Plan | None:
     """What completes a video's entries, if any is missing."""
     appearance = store.appearance is not None and not store.has(video, "appearance")

@@ -36,7 +36,7 @@ def unpack_trajectories(packed: np.ndarray, settings: TrackSettings) -> Trajecto
 
 
 @dataclass(frozen=True, eq=False)
-class MotionEncoder:
+class MotionCodebook:
     """PCA and mixtures for the Fisher vectors, and the supervised reduction of a frame's vector."""
 
     fisher: TrajectoryEncoder
@@ -104,12 +104,12 @@ class MotionEncoder:
         return digest_arrays(self.to_arrays())
 
 
-class MotionStream:
+class MotionAccumulator:
     """Encodes one video's packed trajectories as they arrive."""
 
-    def __init__(self, encoder: MotionEncoder, settings: TrackSettings, step: int) -> None:
+    def __init__(self, encoder: MotionCodebook, settings: TrackSettings, step: int) -> None:
         reduction = encoder.reduction
-        self._stream = (
+        self._fisher = (
             encoder.fisher.stream(step, reduction.transform) if reduction else encoder.fisher.stream(None)
         )
         self._settings, self._names = settings, encoder.streams
@@ -118,11 +118,11 @@ class MotionStream:
         """Take the next trajectories, in order of their last frame."""
         block = 4096  # rows unpacked at a time
         for start in range(0, len(packed), block):
-            self._stream.push(unpack_trajectories(packed[start : start + block], self._settings))
+            self._fisher.push(unpack_trajectories(packed[start : start + block], self._settings))
 
     def finish(self, num_frames: int) -> dict[str, np.ndarray]:
         """The video's `global` Fisher vector and, given a reduction, its `motion`, `(steps, channels)`."""
-        frames, video = self._stream.finish(num_frames)
+        frames, video = self._fisher.finish(num_frames)
         frames = frames / np.maximum(np.linalg.norm(frames, axis=1, keepdims=True), 1e-12)
         streams = {"motion": frames, "global": video}
         return {name: streams[name].astype(np.float16) for name in self._names}

@@ -21,7 +21,7 @@ from ocp_mmaction.errors import InputError
 from ocp_mmaction.features.appearance import AppearanceModel
 from ocp_mmaction.features.encoder import VideoEncoder
 from ocp_mmaction.features.inventory import Item
-from ocp_mmaction.features.motion import MotionEncoder
+from ocp_mmaction.features.motion import MotionCodebook
 from ocp_mmaction.features.settings import FeatureSettings
 from ocp_mmaction.files import atomic_path, remove_abandoned
 from ocp_mmaction.trajectories.boxes import find_box_file
@@ -50,7 +50,7 @@ class Store:
         frames = self.remembered(self._lengths, digest, lambda: np.array(probe(path, self.settings.video)))
         return Item(path, digest, int(frames), boxes, digest_file(boxes) if boxes else None)
 
-    def entry(self, stream: str, video: Item, encoder: MotionEncoder | None = None) -> Path:
+    def entry(self, stream: str, video: Item, encoder: MotionCodebook | None = None) -> Path:
         """Where a video's stream is kept. Its key holds all that it depends on and nothing else."""
         if stream == "appearance":
             return self._appearance_entry(video)
@@ -60,11 +60,13 @@ class Store:
         key += [self.settings.step] if stream == "motion" else []
         return self._folder(stream, *key) / f"{video.motion_name}.npy"
 
-    def has(self, video: Item, *streams: str, encoder: MotionEncoder | None = None) -> bool:
+    def has(self, video: Item, *streams: str, encoder: MotionCodebook | None = None) -> bool:
         """Whether all these streams of a video are stored and intact."""
         return all(is_intact(self.entry(stream, video, encoder)) for stream in streams)
 
-    def keep(self, video: Item, streams: dict[str, np.ndarray], encoder: MotionEncoder | None = None) -> None:
+    def keep(
+        self, video: Item, streams: dict[str, np.ndarray], encoder: MotionCodebook | None = None
+    ) -> None:
         """Store some streams of a video."""
         for stream, array in streams.items():
             write_entry(self.entry(stream, video, encoder), array)
@@ -79,13 +81,13 @@ class Store:
             write_entry(path, array)
         return array
 
-    def read_encoder(self, videos: Sequence[tuple[Item, int]]) -> MotionEncoder | None:
+    def read_encoder(self, videos: Sequence[tuple[Item, int]]) -> MotionCodebook | None:
         """The motion encoder that was fitted on these videos and labels, if it is stored and whole."""
         with suppress(InputError):
             return VideoEncoder.load(self._encoder_file(videos)).motion
         return None
 
-    def keep_encoder(self, videos: Sequence[tuple[Item, int]], encoder: MotionEncoder) -> None:
+    def keep_encoder(self, videos: Sequence[tuple[Item, int]], encoder: MotionCodebook) -> None:
         """Store the motion encoder of these videos and labels."""
         with _writing(file := self._encoder_file(videos)):
             VideoEncoder(replace(self.settings, appearance=None), None, encoder).save(file)

@@ -13,7 +13,7 @@ import torch
 
 from ocp_mmaction.checkpoints.files import read_checkpoint
 from ocp_mmaction.engine import FeatureRunner
-from ocp_mmaction.features.motion import MotionEncoder
+from ocp_mmaction.features.motion import MotionCodebook
 from tests.processes import OCP, TEST, TRAIN, Command, start_server, stored, write_config
 
 LOOPBACK = dict(GLOO_SOCKET_IFNAME="lo0" if sys.platform == "darwin" else "lo")
@@ -57,8 +57,8 @@ def metrics(command):
 
 
 def fit_slowly():
-    fit = MotionEncoder.fit
-    MotionEncoder.fit = lambda *arguments: time.sleep(TIMEOUT + 1) or fit(*arguments)
+    fit = MotionCodebook.fit
+    MotionCodebook.fit = lambda *arguments: time.sleep(TIMEOUT + 1) or fit(*arguments)
 
 
 def test_two_ranks_prepare_the_features_of_one_and_decode_each_video_once(config, alone, tmp_path):

@@ -16,7 +16,7 @@ from mmengine.dataset import Compose
 from ocp_mmaction.checkpoints.files import read_checkpoint
 from ocp_mmaction.engine import runner as runner_module
 from ocp_mmaction.errors import InputError
-from ocp_mmaction.features.motion import MotionEncoder
+from ocp_mmaction.features.motion import MotionCodebook
 from ocp_mmaction.files import claimed
 from ocp_mmaction.models import FeatureRecognizer
 
@@ -96,7 +96,7 @@ def test_a_raw_video_gets_the_score_that_testing_gave_it_however_it_arrives(
 
 
 def test_testing_in_an_empty_store_fits_nothing(run_test, tmp_path, monkeypatch):
-    monkeypatch.delattr(MotionEncoder, "fit")
+    monkeypatch.delattr(MotionCodebook, "fit")
     assert run_test(**{"data.store": str(tmp_path / "store"), "data.train": "gone"})["acc/top1"] == 1
     assert not list(tmp_path.glob("store/*/encoder*"))
 
@@ -240,9 +240,9 @@ def test_a_wrong_setting_is_named(make_config, tmp_path, override, message):
 
 
 def test_the_encoder_never_sees_the_fold_that_it_is_tested_on(make_config, tmp_path, monkeypatch):
-    seen, fit = [], MotionEncoder.fit
+    seen, fit = [], MotionCodebook.fit
     monkeypatch.setattr(
-        MotionEncoder, "fit", lambda videos, *rest: seen.append(len(videos)) or fit(videos, *rest)
+        MotionCodebook, "fit", lambda videos, *rest: seen.append(len(videos)) or fit(videos, *rest)
     )
     digests = set()
     for fold in (1, 2):

@@ -13,11 +13,11 @@ from ocp_mmaction.errors import InputError, checked_count
 from ocp_mmaction.trajectories import Trajectories
 
 
-class FisherStream:
+class FisherAccumulator:
     """One video's per-frame and global Fisher vectors, from chunks of trajectories in end-frame order.
 
     Made by `TrajectoryEncoder.stream`. Rows are encoded in blocks of a fixed size, so the result does not
-    depend on how they were chunked. A stream belongs to one thread; an encoder can serve many streams.
+    depend on how they were chunked. Each belongs to one thread; an encoder can serve many.
     """
 
     def __init__(
