@@ -139,13 +139,13 @@ def _draw_timeline(axes: Axes, prediction: Prediction) -> None:
     """The probabilities of the classes that get highest, filled in where they give the label."""
     timeline, names = prediction.timeline, list(prediction.scores)
     assert timeline
-    best, times = timeline.scores.argmax(axis=1), _both_ends(timeline.edges)
+    labelled, times = timeline.labelled(), _both_ends(timeline.edges)
     for rank, label in enumerate(np.argsort(-timeline.scores.max(axis=0))[:_TIMELINE_CLASSES]):
         scores, colour = timeline.scores[:, label], f"C{rank}"
         # A legend leaves out names that start with an underscore.
         axes.plot(times, scores.repeat(2), color=colour, lw=1, label=f" {_short(names[label], 22)}")
-        labelled = scores * (best == label) * (scores >= timeline.threshold)
-        axes.fill_between(times, labelled.repeat(2), color=colour, lw=0, alpha=0.3)
+        filled = np.where(labelled[:, label], scores, 0)
+        axes.fill_between(times, filled.repeat(2), color=colour, lw=0, alpha=0.3)
     axes.axhline(timeline.threshold, color="black", linewidth=0.6, linestyle="--", label="threshold")
     axes.set(ylim=(0, 1.02), ylabel="Probability")
 

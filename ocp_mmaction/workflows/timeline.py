@@ -1,7 +1,7 @@
 """Labelling a long recording with a window that slides over its features."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import groupby
 
 import numpy as np
 import torch
@@ -32,23 +32,35 @@ class Timeline:
         edges: When each window's turn starts, then when the last one's ends.
         scores: `(windows, classes)`, each averaged with the windows within a quarter of its length.
         threshold: The probability below which a window gives no label.
+        multi_label: Whether a window gives every label that reaches it, or only its likeliest.
     """
 
     edges: np.ndarray
     scores: np.ndarray
     threshold: float
+    multi_label: bool = False
+
+    def labelled(self) -> np.ndarray:
+        """Whether each window gives each label, `(windows, classes)`."""
+        confident = self.scores >= self.threshold
+        if self.multi_label:
+            return confident
+        return confident & (np.arange(self.scores.shape[1]) == self.scores.argmax(axis=1)[:, None])
 
     def stretches(self) -> list[Stretch]:
-        """The whole recording, without gaps. A stretch's confidence is the mean of its windows' highest."""
-        best = self.scores.max(axis=1)
-        labels = [int(row.argmax()) if row.max() >= self.threshold else None for row in self.scores]
-        stretches, first = [], 0
-        for label, run in groupby(labels):
-            stop = first + len(list(run))
+        """The whole recording by start, without gaps. Those of labels that occur together overlap."""
+        labelled = self.labelled()
+        stretches = list(self._runs(None, ~labelled.any(axis=1), self.scores.max(axis=1)))
+        for label in np.flatnonzero(labelled.any(axis=0)).tolist():
+            stretches += self._runs(label, labelled[:, label], self.scores[:, label])
+        return sorted(stretches, key=lambda stretch: stretch.start)
+
+    def _runs(self, label: int | None, given: np.ndarray, scores: np.ndarray) -> Iterator[Stretch]:
+        """A stretch for each run of windows that give this answer, with the mean of their scores."""
+        changes = np.flatnonzero(np.diff(given, prepend=False, append=False))
+        for first, stop in changes.reshape(-1, 2):
             start, end = self.edges[[first, stop]].tolist()
-            stretches.append(Stretch(start, end, label, float(best[first:stop].mean())))
-            first = stop
-        return stretches
+            yield Stretch(start, end, label, float(scores[first:stop].mean()))
 
 
 @torch.no_grad()
@@ -81,4 +93,4 @@ def slide(model: FeatureRecognizer, clip: ClipFeatures, window: float, threshold
         [scores[max(0, row - reach) : row + reach + 1].mean(axis=0) for row in range(len(scores))]
     )
     default = 0.5 if model.cls_head.multi_class else (1 + 1 / model.cls_head.num_classes) / 2
-    return Timeline(edges, smooth, default if threshold is None else threshold)
+    return Timeline(edges, smooth, default if threshold is None else threshold, model.cls_head.multi_class)

@@ -17,6 +17,16 @@ def test_neighbours_with_one_answer_merge_and_doubtful_ones_get_no_label():
     ]
 
 
+def test_labels_that_occur_together_each_get_their_own_stretches():
+    scores = np.array([[0.9, 0.1], [0.9, 0.6], [0.2, 0.8], [0.1, 0.3], [0.7, 0.1]])
+    assert Timeline(np.arange(6.0), scores, 0.5, multi_label=True).stretches() == [
+        Stretch(0, 2, 0, pytest.approx(0.9)),
+        Stretch(1, 3, 1, pytest.approx(0.7)),
+        Stretch(3, 4, None, 0.3),
+        Stretch(4, 5, 0, 0.7),
+    ]
+
+
 def test_scores_are_those_of_neighbouring_stretches_alone_averaged(make_model, make_clip):
     model = make_model({"features": 3}, interval=2)
     features = np.random.default_rng(0).normal(size=(30, 3)).astype(np.float32)
