@@ -19,6 +19,7 @@ _IDLE_FRAMES = 15  # at either end, so that no movement's trajectories are cut o
 _PAUSE = 16
 _DRIFT = 15  # most pixels that the camera strays from the middle
 _COLOURS = {"slide": (60, 60, 230), "drop": (70, 200, 70), "spin": (230, 120, 50)}  # BGR
+_TRAVEL = {"slide": (0, (40, 0)), "drop": (0, (0, 40)), "spin": (170, (0, 0))}  # degrees, and pixels (x, y)
 
 
 def _texture(rng: np.random.Generator, width: int, height: int, grain: int) -> np.ndarray:
@@ -29,9 +30,9 @@ def _texture(rng: np.random.Generator, width: int, height: int, grain: int) -> n
 
 def _placement(movement: str, centre: np.ndarray, progress: float) -> np.ndarray:
     """The affine map from a tile to the scene, as its movement goes from 0 to 1."""
-    matrix = cv2.getRotationMatrix2D((_SIDE / 2, _SIDE / 2), 170 * progress * (movement == "spin"), 1)
-    direction = np.array([movement == "slide", movement == "drop"])
-    matrix[:, 2] += centre - _SIDE / 2 + 40 * (progress - 0.5) * direction
+    degrees, pixels = _TRAVEL[movement]
+    matrix = cv2.getRotationMatrix2D((_SIDE / 2, _SIDE / 2), degrees * progress, 1)
+    matrix[:, 2] += centre - _SIDE / 2 + (progress - 0.5) * np.array(pixels)
     return matrix
 
 

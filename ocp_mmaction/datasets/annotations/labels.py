@@ -195,7 +195,7 @@ def _separates(separator: str, texts: set[str], whole: set[str], plural: bool) -
     uses = Counter(part for each in [*parts, whole] for part in each)
     recurring = {part for part, count in uses.items() if count > 1}
     if separator in ";|":
-        return any(sum(bool(re.search(r"\w", part)) for part in each) > 1 for each in joined)
+        return any(len([part for part in each if re.search(r"\w", part)]) > 1 for each in joined)
     if separator == " ":
         return plural and all(each <= recurring for each in joined) and any(each <= alone for each in joined)
     like_prose = not plural and (separator == "+" or any(", " in text for text in texts))
