@@ -18,9 +18,10 @@ from mmengine.runner import CheckpointLoader, Runner
 
 import ocp_mmaction.engine
 import ocp_mmaction.models  # noqa: F401
-from ocp_mmaction.backbones.frame_order import keep_frame_order, type_name
+from ocp_mmaction.backbones.frame_order import keep_frame_order
 from ocp_mmaction.backbones.time_axis import keep_time_axis
 from ocp_mmaction.checkpoints.files import load_from_local
+from ocp_mmaction.datasets.blocks import is_of_type
 from ocp_mmaction.datasets.list_settings import with_list_settings
 from ocp_mmaction.engine.launching import launch_on_any_device
 from ocp_mmaction.engine.saving import write_checkpoints_safely
@@ -31,10 +32,7 @@ _build_recognizer, _build_runner = BaseRecognizer.__init__, Runner.from_cfg.__fu
 
 def _names_our_head(cfg: Any) -> bool:
     model = cfg.get("model")
-    if not (isinstance(model, dict) and isinstance(model.get("cls_head"), dict)):
-        return False
-    head = MODELS.module_dict.get(type_name(model["cls_head"]))
-    return isinstance(head, type) and issubclass(head, PoolingHead)
+    return isinstance(model, dict) and is_of_type(model.get("cls_head"), MODELS, PoolingHead)
 
 
 @wraps(_build_recognizer)

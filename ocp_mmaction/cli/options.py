@@ -29,7 +29,13 @@ def _reading(text: str, **more: Any) -> Any:
 
 
 Root = Annotated[Path | None, _reading("The folder that a list's paths start from.")]
-LabelColumn = Annotated[str | None, _reading("The header or number of the labels' column, or 'folder'.")]
+LabelColumn = Annotated[
+    str | None,
+    _reading(
+        "The header or number of the labels' column, or 'folder'. Without a list, the level of the "
+        "classes' folders: 2 for anna/sit/a.mp4."
+    ),
+]
 GroupColumn = Annotated[str | None, _reading("The header or number of the sources' column, or 'none'.")]
 GroupPattern = Annotated[
     str | None, _reading("A regular expression for the part of a name that clips of one source share.")

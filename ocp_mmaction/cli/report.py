@@ -17,20 +17,20 @@ def print_metrics(metrics: dict[str, Any]) -> None:
         columns = {"mean over classes": main}
     else:
         columns = {"top-1": main, "mean by class": "mean_class_accuracy"}
-    rows = {"the model": metrics}
+    rows = [("the model", metrics)]
     if "gap" in metrics:
-        rows = {
-            "order-aware pooling": metrics,
-            "average pooling": metrics["average_pooling"],
-            "gap": metrics["gap"],
-        }
+        rows = [
+            (f"{metrics['pooling']} pooling", metrics),
+            ("average pooling", metrics["average_pooling"]),
+            ("gap", metrics["gap"]),
+        ]
 
     folds = f" in {metrics['folds']} folds" if metrics.get("folds") else ""
     sources = "1 source" if metrics["test_sources"] == 1 else f"{metrics['test_sources']:,} sources"
     clips = f"{metrics['test_clips']:,} test clips from {sources}{folds}"
     typer.echo(f"\n{name} on {clips}, with 95% intervals")
     typer.echo(" " * 22 + "".join(f"{title:>28}" for title in columns))
-    for title, row in rows.items():
+    for title, row in rows:
         typer.echo(
             f"  {title:<20}" + "".join(f"{_cell(row, key, title == 'gap'):>28}" for key in columns.values())
         )
@@ -52,7 +52,9 @@ def _notes(metrics: dict[str, Any]) -> list[str]:
             "The head alone compares the poolings. Fusion adds one SVM on whole-video motion to both."
         )
     if metrics["fused"] and not metrics["multi_label"]:
-        lines.append(f"Mean by class, order-aware with fusion: {_cell(metrics, 'mean_class_accuracy')}")
+        lines.append(
+            f"Mean by class, {metrics['pooling']} with fusion: {_cell(metrics, 'mean_class_accuracy')}"
+        )
     if metrics.get("fitted_on_all"):
         lines.append(
             f"The saved model was then fitted on all {metrics['train_clips']:,} clips. "

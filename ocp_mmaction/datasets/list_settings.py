@@ -7,6 +7,7 @@ from typing import Any
 from mmaction.registry import DATASETS
 
 from ocp_mmaction.datasets.annotations.sides import SIDES
+from ocp_mmaction.datasets.blocks import is_of_type
 from ocp_mmaction.datasets.dataset import FeatureSequenceDataset
 from ocp_mmaction.datasets.videos import ListedVideoDataset
 
@@ -47,9 +48,5 @@ def _picked(block: dict[str, Any], *names: str) -> dict[str, Any]:
 
 def _datasets(cfg: Any, side: str, *classes: type) -> list[dict[str, Any]]:
     """Those of a side's datasets that are of these classes."""
-
-    def is_wanted(kind: Any) -> bool:
-        kind = DATASETS.module_dict.get(kind.rpartition(".")[2]) if isinstance(kind, str) else kind
-        return isinstance(kind, type) and issubclass(kind, classes)
-
-    return [each for each in datasets_in(cfg.get(f"{side}_dataloader")) if is_wanted(each.get("type"))]
+    datasets = datasets_in(cfg.get(f"{side}_dataloader"))
+    return [each for each in datasets if is_of_type(each, DATASETS, *classes)]

@@ -3,7 +3,9 @@
 Between transforms, `results["streams"]` maps each stream's name to its array.
 """
 
+import copy
 import zlib
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,10 @@ import torch
 from mmaction.registry import TRANSFORMS
 from mmaction.structures import ActionDataSample
 from mmcv.transforms import BaseTransform
+from mmengine.config import Config
 
+from ocp_mmaction.checkpoints.description import Description
+from ocp_mmaction.datasets.blocks import is_of_type
 from ocp_mmaction.datasets.feature_files import is_feature_file, read_features
 
 
@@ -28,10 +33,14 @@ class LoadFeatureSequence(BaseTransform):
 
     Args:
         time_axis: 1 for feature files of (channels, time), where no dataset says so.
+        channels: The width that they must have, likewise.
+        columns: The headers of the channels. A table that has them in another order is refused.
     """
 
-    def __init__(self, time_axis: int | None = None) -> None:
-        self.time_axis = time_axis
+    def __init__(
+        self, time_axis: int | None = None, channels: int | None = None, columns: Sequence[str] = ()
+    ) -> None:
+        self.time_axis, self.channels, self.columns = time_axis, channels, columns
 
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
         """Add the streams, memory-mapped where they can be."""
@@ -40,9 +49,24 @@ class LoadFeatureSequence(BaseTransform):
             streams |= {name: np.load(path, mmap_mode="r") for name, path in results["entries"].items()}
         elif is_feature_file(source_of(results)):
             streams["features"] = read_features(
-                source_of(results), results.get("channels"), results.get("time_axis", self.time_axis)
+                source_of(results),
+                results.get("channels", self.channels),
+                results.get("time_axis", self.time_axis),
+                self.columns,
             )
         return results
+
+
+def reading_as_trained(config: Config, trained: Description) -> Config:
+    """A copy whose `test_pipeline` reads feature files as the model's training files were read."""
+    config = copy.deepcopy(config)
+    if not trained.trained_on:  # without a `data` block, a model knows nothing of its files
+        return config
+    for step in config.get("test_pipeline") or ():
+        if is_of_type(step, TRANSFORMS, LoadFeatureSequence):
+            step.update(channels=trained.width, columns=trained.columns)
+            step.setdefault("time_axis", trained.time_axis)
+    return config
 
 
 @TRANSFORMS.register_module()

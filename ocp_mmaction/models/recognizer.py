@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from mmaction.registry import MODELS
 from mmaction.structures import ActionDataSample
+from mmengine.config import Config
 from mmengine.model import BaseModel
 from mmengine.registry import DefaultScope
 from torch import Tensor
@@ -19,6 +20,7 @@ from ocp_mmaction.checkpoints.description import (
     weights_alone,
 )
 from ocp_mmaction.checkpoints.files import read_checkpoint
+from ocp_mmaction.datasets.loading import reading_as_trained
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.features.nesting import under_prefix, with_prefix
 from ocp_mmaction.models.baseline_head import BaselinePoolingHead
@@ -88,6 +90,15 @@ class FeatureRecognizer(BaseModel):
         """Read the image network's weights from a local file, or with None from the model hub."""
         if encoder := self.description.encoder:
             self.description = replace(self.description, encoder=encoder.with_weights(weights))
+
+    @property
+    def cfg(self) -> Config:
+        """The config that `init_recognizer` hands over, from which inference takes the test pipeline."""
+        return self._cfg
+
+    @cfg.setter
+    def cfg(self, config: Config) -> None:
+        self._cfg = reading_as_trained(config, self.description)
 
     @property
     def stream_names(self) -> list[str]:

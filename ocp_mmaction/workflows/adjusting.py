@@ -7,12 +7,13 @@ from mmaction.registry import MODELS
 from mmengine.config import Config
 
 from ocp_mmaction.errors import InputError
+from ocp_mmaction.models import FeatureRecognizer
 
 
-def check_model(config: Config) -> None:
-    """Refuse a mistyped option of the model with a message."""
+def checked_model(config: Config) -> FeatureRecognizer:
+    """The config's model, untrained. A mistyped option is refused with a message."""
     try:
-        MODELS.build(config.model)
+        return MODELS.build(config.model)
     except (KeyError, TypeError) as error:
         raise InputError(f"The model cannot be built: {error}. Correct --cfg-options.") from error
 
@@ -29,8 +30,6 @@ def drop_extraction(config: Config) -> None:
     """Keep only what applies to feature files."""
     config.data = {key: config.data[key] for key in ("store", "skip_bad", "time_axis") if key in config.data}
     config.model.fusion = None
-    if "time_axis" in config.data:  # `inference_recognizer` reads a file before the model sees it
-        config.test_pipeline[0]["time_axis"] = config.data.time_axis
 
 
 def drop_motion(config: Config) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import confusion_matrix
 
+from ocp_mmaction.checkpoints.description import options_from_tensor
 from ocp_mmaction.engine.hooks import HeldOut
 from ocp_mmaction.models import FeatureRecognizer
 from ocp_mmaction.workflows import uncertainty
@@ -30,6 +31,7 @@ def metrics_of(
             {name: uncertainty.gap_interval(own[name], other[name], sources) for name in own}
         )
     metrics.update(
+        pooling=pooling_name(model),
         fused=model.fusion is not None,
         multi_label=multi_label,
         test_clips=len(sources),
@@ -42,6 +44,11 @@ def metrics_of(
         pairs = answers.targets.argmax(axis=1), answers.scores.argmax(axis=1)
         metrics["confusion"] = confusion_matrix(*pairs, labels=range(len(classes))).tolist()
     return metrics
+
+
+def pooling_name(model: FeatureRecognizer) -> str:
+    """A baseline's name, or else "order-aware"."""
+    return options_from_tensor(model.cls_head.options).get("pooling", "order-aware")
 
 
 def suspects_in(held_out: HeldOut | Answers | None, classes: Sequence[str]) -> list[dict[str, Any]]:

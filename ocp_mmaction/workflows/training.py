@@ -18,7 +18,7 @@ from ocp_mmaction.errors import InputError, TooFewTrajectoriesError
 from ocp_mmaction.files import claimed
 from ocp_mmaction.parallel.progress import say
 from ocp_mmaction.workflows import adjusting, results
-from ocp_mmaction.workflows.figures import metrics_of, suspects_in
+from ocp_mmaction.workflows.figures import metrics_of, pooling_name, suspects_in
 from ocp_mmaction.workflows.planning import (
     all_as_training,
     plan_tests,
@@ -53,7 +53,7 @@ def train_model(
     config.data.setdefault("store", str(out / "features"))
     config.randomness = dict(config.get("randomness") or {}, seed=seed)
     adjusting.anchor_paths(config)
-    adjusting.check_model(config)
+    pooling = pooling_name(adjusting.checked_model(config))
     block = DataBlock.of_config(config)
     _check_places(block, out)
     with claimed(out, "--out"), results.staged(out, OUTPUTS, overwrite) as staging:
@@ -66,7 +66,7 @@ def train_model(
         prepared = _prepare(config, splits, survey, block.skip_bad, staging / "logs")
         final = _usable_sides(splits[-1], prepared[-1])
 
-        trial, answers = _train_each(config, prepared, "order-aware pooling", staging / "logs")
+        trial, answers = _train_each(config, prepared, f"{pooling} pooling", staging / "logs")
         averaging = adjusting.with_average_pooling(config)
         _, average = _train_each(averaging, prepared[: len(tests)], "average pooling", staging / "logs")
 
@@ -137,7 +137,7 @@ def _train_each(
     config: Config, splits: Sequence[Prepared], pooling: str, logs: Path
 ) -> tuple[Trial, Answers]:
     """Train on each split. Returns the last trial, and all the answers on test clips."""
-    answers, tests = [], sum(bool(prepared.test) for prepared in splits)
+    answers, tests = [], len([prepared for prepared in splits if prepared.test])
     for number, prepared in enumerate(splits, start=1):
         which = "" if tests == 1 else f", fold {number} of {tests}"
         say(f"Training with {pooling}{which if prepared.test else ', on all clips'}")

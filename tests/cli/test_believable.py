@@ -14,6 +14,7 @@ from mmengine.config import Config
 from sklearn.metrics import average_precision_score
 
 from ocp_mmaction.datasets.annotations import read_set
+from ocp_mmaction.errors import InputError
 
 MOVES = ["hop", "wave", "sit", "spin"]
 
@@ -151,6 +152,8 @@ def test_several_labels_train_with_sigmoids_and_report_average_precision_everywh
 
     record = json.loads(ocp("predict", "run/model.pth", "c2.npy", "--json").out)
     assert sorted(record["labels"]) == ["hop", "wave"]
+    record = json.loads(ocp("predict", "run/model.pth", "c2.npy", "--json", "--window", 12).out)
+    assert [stretch["label"] for stretch in record["timeline"]] == ["hop", "wave"]
     config = Config.fromfile("run/config.py")
     config.update(load_from="run/model.pth", work_dir="again", log_level="ERROR")
     tested = RUNNERS.build(config).test()
@@ -233,3 +236,19 @@ def test_a_saved_model_notices_columns_in_another_order_and_people_that_it_was_t
     assert "share 1 source with training: subject5" in ocp("test", "run/model.pth", "new").err
     for command in ("test", "predict"):
         assert "channel 1 is 'b', not 'a'" in ocp(command, "run/model.pth", "turned", fails=True).err
+    model = init_recognizer("run/config.py", "run/model.pth", device="cpu")
+    assert inference_recognizer(model, "new/wave/subject5_again1.csv").pred_label == 1
+    with pytest.raises(InputError, match="channel 1 is 'b', not 'a'"):
+        inference_recognizer(model, "turned/wave/1.csv")
+
+
+def test_a_baseline_head_is_reported_under_its_own_name(ocp):
+    for i in range(12):
+        save(f"clips/{MOVES[i % 2]}/{i}.npy", easy(i, i % 2))
+    head = ["_delete_=True", "type=BaselinePoolingHead", "pooling=max"]
+    done = ocp(
+        "train", "clips", "--out", "run", "--cfg-options", *(f"model.cls_head.{each}" for each in head)
+    )
+    assert "max pooling" in done.out
+    assert "order-aware" not in done.out + done.err
+    assert metrics_in()["pooling"] == "max"
