@@ -50,7 +50,7 @@ class Timeline:
     def stretches(self) -> list[Stretch]:
         """The whole recording by start, without gaps. Those of labels that occur together overlap."""
         labelled = self.labelled()
-        stretches = list(self._runs(None, ~labelled.any(axis=1), self.scores.max(axis=1)))
+        stretches = list(self._runs(None, np.count_nonzero(labelled, axis=1) == 0, self.scores.max(axis=1)))
         for label in np.flatnonzero(labelled.any(axis=0)).tolist():
             stretches += self._runs(label, labelled[:, label], self.scores[:, label])
         return sorted(stretches, key=lambda stretch: stretch.start)
