@@ -86,18 +86,20 @@ class Examples:
         Those for validation do, if there are any. Otherwise the unseen training videos do, where their class
         has another source to learn from.
         """
-        if self.validation.any():
-            return self.validation
-        return self.unseen & self.has_other_source()
+        return self.validation if self.validation.any() else self.witnesses()
+
+    def witnesses(self) -> Tensor:
+        """All videos whose held-out scores are like a new video's, whether they are the judges or not."""
+        return self.validation | (self.unseen & self.has_other_source())
 
     def has_other_source(self) -> Tensor:
         """Whether each video's class has training videos of two sources or more."""
         pairs = torch.stack([self.labels, self.groups])[:, ~self.validation].unique(dim=1)
         return (torch.bincount(pairs[0], minlength=self.targets.shape[1]) > 1)[self.labels]
 
-    def accuracy(self, scores: Tensor) -> float:
-        """The share of judges whose best class is right or, with several labels, whose every class is."""
-        judges = self.judges()
+    def accuracy(self, scores: Tensor, among: Tensor | None = None) -> float:
+        """The share of the judges, or of these, whose best class is right. Of several labels, all must be."""
+        judges = self.judges() if among is None else among
         scores, targets = scores[judges], self.targets[judges]
         if self.multi_label:
             return float(((scores > 0) == targets).all(dim=1).double().mean())

@@ -17,7 +17,7 @@ from ocp_mmaction.models.head import OrderAwareConvHead, PoolingHead
 from ocp_mmaction.models.start import Start, find_start
 from ocp_mmaction.models.videos import Layer, Videos
 
-_FEWEST_JUDGES = 40  # fewer cannot tell a better head from a luckier one
+_FEWEST_WITNESSES = 16  # fewer cannot tell a better head from a luckier one
 _SMALL_SET = 100  # a larger one learns even when it is told perfectly, since new sources may differ more
 _WEIGHTS = {"filters": Prior(0.25, 1.0), "dilated filters": Prior(0.25, 1.0), "networks": Prior(0.6, 0.7)}
 # A network is judged alone, and before it has seen all sources. The finished ones deserve more, together.
@@ -61,8 +61,9 @@ def fit_head(head: PoolingHead, videos: Videos) -> Fit:
         start.install(head)
     if not (isinstance(head, OrderAwareConvHead) and head.learning):
         return alone
-    if examples.judges().sum() < _FEWEST_JUDGES:
-        return replace(alone, remark="those are too few to judge more")
+    if examples.witnesses().sum() < _FEWEST_WITNESSES:
+        shares = {"its earlier branches": 1.0} if head.pooling.branches else alone.shares
+        return replace(alone, shares=shares, remark="those are too few to judge more")
     with torch.random.fork_rng(devices=[]):  # only one rank is here, and must stay in step with the others
         return _add_branches(head, head.learning, videos, frames, alone)
 
@@ -87,7 +88,7 @@ def _add_branches(
         scores["dilated filters"] = branches["dilated filters"].held_out
     before = _weigh(scores, examples)[2]
     remark = ""
-    if examples.accuracy(before) == 1 and len(examples) < _SMALL_SET:
+    if examples.accuracy(before, examples.witnesses()) == 1 and len(examples) < _SMALL_SET:
         remark = "there is nothing left to learn"
     elif settings.networks:
         outline, views = _outlines(videos, frames, head.streams)

@@ -87,8 +87,8 @@ class OrderAwareConvHead(PoolingHead):
         with_mean: Give the classifier each channel's mean too, which maxima estimate badly in noise.
         filter_rate: How fast the filters learn, as a share of the optimiser's rate. Beside a classifier
             that starts from zero, fast ones overfit.
-        learning: The fields of `Learning`, if `FitStartHook` may add branches to the paper's layer. Those
-            that it adds travel with the weights, whatever this says when they are loaded.
+        learning: True or the fields of `Learning`, if `FitStartHook` may add branches to the paper's layer.
+            Those that it adds travel with the weights, whatever this says when they are loaded.
         streams: Widths of the streams that a frame is made of, if there are several.
         **kwargs: `PoolingHead`'s other arguments.
     """
@@ -110,7 +110,7 @@ class OrderAwareConvHead(PoolingHead):
         pad_ends: bool = False,
         with_mean: bool = False,
         filter_rate: float = 0.01,
-        learning: dict[str, Any] | None = None,
+        learning: dict[str, Any] | bool | None = None,
         streams: Sequence[int] | None = None,
         **kwargs: Any,
     ) -> None:
@@ -135,7 +135,9 @@ class OrderAwareConvHead(PoolingHead):
             options=options | dict(streams=streams),
             **kwargs,
         )
-        self.learning = None if learning is None else Learning(**learning)
+        self.learning = None
+        if learning not in (None, False):
+            self.learning = Learning(**({} if learning is True else learning))  # type: ignore[arg-type]
         # Enough for each segment of the pyramid to have a window of its own.
         self.as_sequences.least_steps = pooling.interval + pooling.stride * (max(pooling.pyramid) - 1)
         if with_mean:

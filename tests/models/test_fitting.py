@@ -1,4 +1,5 @@
 import copy
+from dataclasses import replace
 
 import pytest
 import torch
@@ -148,6 +149,22 @@ def test_noise_and_tiny_sets_get_no_networks():
     torch.manual_seed(0)
     clips, labels = list(torch.randn(120, 10, 4)), torch.arange(120) % 2
     assert "learned nothing" in fit(clips, labels)[1].remark
-    head, found = fit(clips[:20], labels[:20])
+    head, found = fit(clips[:12], labels[:12])
     assert "too few" in found.remark
     assert head.pooling.branches is None
+
+
+def test_a_few_validation_videos_do_not_stop_the_learning():
+    clips, labels = in_step(124, seed=1)
+    examples = Examples.of_labels(labels, 2, torch.arange(124).clamp(max=120))
+    head, _ = fit(clips, replace(examples, validation=torch.arange(124) >= 120))
+    assert accuracy(head, *in_step(200, seed=2)) > 0.95
+
+
+def test_thirty_videos_are_enough_to_learn_from():
+    assert accuracy(fit(*in_step(30, seed=1))[0], *in_step(200, seed=2)) > 0.85
+
+
+@pytest.mark.parametrize(("learning", "learns"), [(True, True), ({}, True), (False, False), (None, False)])
+def test_learning_is_a_switch_too(learning, learns):
+    assert (OrderAwareConvHead(2, 3, learning=learning).learning is not None) == learns
