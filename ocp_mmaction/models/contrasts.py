@@ -6,10 +6,10 @@ fitted on their principal components, the same for all channels of a stream, and
 """
 
 from dataclasses import dataclass
-from typing import Self
 
 import torch
 from torch import Tensor
+from typing_extensions import Self
 
 from ocp_mmaction.models.normalisation import QUIETEST
 

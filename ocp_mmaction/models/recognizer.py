@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from mmaction.registry import MODELS
@@ -12,6 +12,7 @@ from mmengine.config import Config
 from mmengine.model import BaseModel
 from mmengine.registry import DefaultScope
 from torch import Tensor
+from typing_extensions import Self
 
 from ocp_mmaction.checkpoints.description import (
     FEATURE_FILES,
