@@ -21,7 +21,8 @@ model = dict(
         pyramid=(1, 2),
         pad_ends=True,
         filter_rate=1.0,  # beside a fitted classifier, the filters need not be slowed
-        learning=dict(),  # beyond the paper: dilated filters and small networks, weighed on held-out videos
+        # Beyond the paper: dilated filters and small networks, for a head that reads no motion stream.
+        learning=dict(),
     ),
 )
 

@@ -61,6 +61,8 @@ def fit_head(head: PoolingHead, videos: Videos) -> Fit:
         start.install(head)
     if not (isinstance(head, OrderAwareConvHead) and head.learning):
         return alone
+    if not examples.unseen.all():  # a network would learn the labels that are in the features, and no more
+        return replace(alone, remark="the motion stream has seen the labels, so no network learns from it")
     if examples.witnesses().sum() < _FEWEST_WITNESSES:
         shares = {"its earlier branches": 1.0} if head.pooling.branches else alone.shares
         return replace(alone, shares=shares, remark="those are too few to judge more")

@@ -168,3 +168,10 @@ def test_thirty_videos_are_enough_to_learn_from():
 @pytest.mark.parametrize(("learning", "learns"), [(True, True), ({}, True), (False, False), (None, False)])
 def test_learning_is_a_switch_too(learning, learns):
     assert (OrderAwareConvHead(2, 3, learning=learning).learning is not None) == learns
+
+
+def test_features_that_were_made_with_the_labels_get_no_branches():
+    clips, labels = in_step(120, seed=1)
+    head, found = fit(clips, replace(Examples.of_labels(labels, 2), unseen=torch.arange(120) >= 90))
+    assert head.pooling.branches is None
+    assert "seen the labels" in found.remark
