@@ -5,7 +5,7 @@ Collections:
       URL: https://arxiv.org/abs/1602.00224
       Title: Order-aware Convolutional Pooling for Video Based Action Recognition
 
-# Top-1 is the mean of the three official splits. Parameters are the head's.
+# Measured with release 0.1.0. Top-1 is the mean of the three official splits. Parameters are the head's.
 Models:
   - Name: ocp_jhmdb
     Config: configs/ocp_jhmdb.py
