@@ -6,6 +6,7 @@ from typing import Any
 from mmengine.logging import print_log
 
 from ocp_mmaction.backbones.samplers import OrderedUniformSampleFrames
+from ocp_mmaction.datasets.blocks import datasets_in
 from ocp_mmaction.errors import InputError
 
 _ORDERED = OrderedUniformSampleFrames.__name__
@@ -53,19 +54,11 @@ def keep_frame_order(cfg: Any) -> None:
 def _steps(cfg: Any) -> Iterator[tuple[str, dict[str, Any], dict[str, Any]]]:
     """Each step of every pipeline, after its place in the config and its dataset. Training's come first."""
     loaders = ("train_dataloader", "val_dataloader", "test_dataloader")
-    datasets = [(name, dataset) for name in loaders for dataset in _datasets(cfg.get(name))]
+    datasets = [(name, dataset) for name in loaders for dataset in datasets_in(cfg.get(name))]
     for where, dataset in [*datasets, ("test_pipeline", dict(pipeline=cfg.get("test_pipeline")))]:
         for step in dataset.get("pipeline") or ():
             if isinstance(step, dict):
                 yield where, dataset, step
-
-
-def _datasets(block: Any) -> Iterator[dict[str, Any]]:
-    """A loader or dataset, and every dataset that it wraps."""
-    if isinstance(block, dict):
-        yield block
-        for inner in (block.get("dataset"), *block.get("datasets", ())):
-            yield from _datasets(inner)
 
 
 def _stop_wrapping(where: str, step: dict[str, Any]) -> None:

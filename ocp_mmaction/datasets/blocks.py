@@ -1,5 +1,6 @@
 """Telling what a block of a config would build, without building it."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from mmengine.registry import Registry
@@ -11,3 +12,11 @@ def is_of_type(block: Any, registry: Registry, *classes: type) -> bool:
     if isinstance(kind, str):
         kind = registry.module_dict.get(kind.rpartition(".")[2])
     return isinstance(kind, type) and issubclass(kind, classes)
+
+
+def datasets_in(block: Any) -> Iterator[dict[str, Any]]:
+    """A loader or dataset, and every dataset that it wraps."""
+    if isinstance(block, dict):
+        yield block
+        for inner in (block.get("dataset"), *block.get("datasets", ())):
+            yield from datasets_in(inner)

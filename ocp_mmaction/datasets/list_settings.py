@@ -1,13 +1,12 @@
 """Telling a config's datasets what only the head and the other loaders know."""
 
 import copy
-from collections.abc import Iterator
 from typing import Any
 
 from mmaction.registry import DATASETS
 
 from ocp_mmaction.datasets.annotations.sides import SIDES
-from ocp_mmaction.datasets.blocks import is_of_type
+from ocp_mmaction.datasets.blocks import datasets_in, is_of_type
 from ocp_mmaction.datasets.dataset import FeatureSequenceDataset
 from ocp_mmaction.datasets.videos import ListedVideoDataset
 
@@ -32,14 +31,6 @@ def with_list_settings(cfg: Any) -> Any:
             for name, value in shared.items():
                 dataset.setdefault(name, value)
     return cfg
-
-
-def datasets_in(block: Any) -> Iterator[dict[str, Any]]:
-    """A loader or dataset, and every dataset that it wraps."""
-    if isinstance(block, dict):
-        yield block
-        for inner in (block.get("dataset"), *block.get("datasets", ())):
-            yield from datasets_in(inner)
 
 
 def _picked(block: dict[str, Any], *names: str) -> dict[str, Any]:
