@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import resource
 import runpy
+import signal
 import sys
 from multiprocessing import forkserver
 from pathlib import Path
@@ -70,6 +71,7 @@ def _run(log, words, fault, environment):
     os.chdir(log.parent)
     os.environ.update(environment)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it ignored
     with log.open("a") as file:
         os.dup2(file.fileno(), 1)
         os.dup2(file.fileno(), 2)

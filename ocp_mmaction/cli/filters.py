@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ocp_mmaction.cli.options import Boxes, Weights
+from ocp_mmaction.cli.options import Boxes, Device, Weights
 from ocp_mmaction.cli.startup import starting_up
 from ocp_mmaction.errors import InputError
 
@@ -16,6 +16,7 @@ def filters(
     out: Annotated[Path, typer.Option(help="The picture, a .png, .svg or .pdf file.")] = Path("filters.png"),
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the picture if it exists.")] = False,
     weights: Weights = None,
+    device: Device = None,
     boxes: Boxes = None,
 ) -> None:
     """Draw the filters that a model relies on most, and what they respond to."""
@@ -24,10 +25,12 @@ def filters(
     if out.exists() and not overwrite:
         raise InputError(f"{out} exists. Choose another --out, or replace it with --overwrite.")
     with starting_up():
+        from ocp_mmaction.parallel.devices import default_device
         from ocp_mmaction.workflows.filters import read_some_clips, strongest_filters
         from ocp_mmaction.workflows.plots import draw_filters
         from ocp_mmaction.workflows.predicting import load_model
 
-    model = load_model(checkpoint, weights)
-    draw_filters(out, strongest_filters(model, read_some_clips(model, inputs, boxes)))
+    with default_device(device):
+        model = load_model(checkpoint, weights)
+        draw_filters(out, strongest_filters(model, read_some_clips(model, inputs, boxes)))
     typer.echo(f"Drawn in {out}")

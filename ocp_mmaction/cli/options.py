@@ -22,6 +22,10 @@ Boxes = Annotated[
     typer.Option(help="For a model trained with boxes around people: a file, or a folder of NAME.bb files."),
 ]
 Store = Annotated[Path | None, typer.Option(help="Where features are kept for later runs.")]
+Device = Annotated[
+    str | None,
+    typer.Option(help="Where to compute: cpu, cuda, cuda:1 or mps.", show_default="cuda if there is one"),
+]
 
 
 def _reading(text: str, **more: Any) -> Any:

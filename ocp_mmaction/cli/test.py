@@ -26,6 +26,7 @@ def test(
     group_pattern: options.GroupPattern = None,
     time_axis: options.TimeAxis = None,
     weights: options.Weights = None,
+    device: options.Device = None,
     boxes: options.Boxes = None,
     skip_bad: options.SkipBad = False,
     store: options.Store = None,
@@ -37,9 +38,11 @@ def test(
     data["motion"] = options.given(boxes=boxes)
     with redirect_stdout(sys.stderr):  # where libraries' remarks belong
         with starting_up():
+            from ocp_mmaction.parallel.devices import default_device
             from ocp_mmaction.workflows.testing import score_model
 
-        metrics = score_model(checkpoint, data, weights, out, overwrite)
+        with default_device(device):
+            metrics = score_model(checkpoint, data, weights, out, overwrite)
     if as_json:
         typer.echo(json.dumps(metrics))
     else:

@@ -50,6 +50,7 @@ def train(
         ),
     ] = False,
     weights: Weights = None,
+    device: options.Device = None,
     skip_bad: SkipBad = False,
     store: Annotated[
         Path | None, typer.Option(help="Where features are kept for later runs.", show_default="OUT/features")
@@ -61,6 +62,7 @@ def train(
     if more and not overrides:
         raise InputError(f"{more[0]} is one path too many. Give the one folder that has a folder per class.")
     with starting_up():
+        from ocp_mmaction.parallel.devices import default_device
         from ocp_mmaction.workflows.configs import CONFIGS, load_config
         from ocp_mmaction.workflows.training import OUTPUTS, train_model
 
@@ -77,5 +79,7 @@ def train(
     if mirror and config.data.motion:
         config.data.motion.mirror = True
     apply_flags(config.data, weights, skip_bad)
-    print_metrics(train_model(config, out, seed=seed, folds=folds, fit_all=fit_all, overwrite=overwrite))
+    with default_device(device):
+        metrics = train_model(config, out, seed=seed, folds=folds, fit_all=fit_all, overwrite=overwrite)
+    print_metrics(metrics)
     typer.echo(f"\nIn {out}: {', '.join(name for name in OUTPUTS if (out / name).exists())}")

@@ -12,6 +12,7 @@ from mmengine.model import MMDistributedDataParallel
 from torch import distributed, nn
 
 from ocp_mmaction.errors import InputError
+from ocp_mmaction.parallel.devices import requested_device
 
 # The command that starts each launcher, and its variables for the rank, the world size and the local rank.
 _LAUNCHERS = {
@@ -50,7 +51,7 @@ def join_ranks(launcher: str, **options: Any) -> None:
     starter, *variables = _LAUNCHERS[launcher]
     if variables[0] not in os.environ:
         raise InputError(f"--launcher {launcher} needs {variables[0]} set. Start the command with {starter}.")
-    if get_device() != "cpu":
+    if str(requested_device() or get_device()) != "cpu":
         mmengine.dist.init_dist(launcher, **options)
         return
     for name, variable in zip(_LAUNCHERS["pytorch"][1:], variables, strict=True):

@@ -25,6 +25,7 @@ from ocp_mmaction.engine.survey import survey_splits, survey_test_set
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.files import claimed
 from ocp_mmaction.models.recognizer import FeatureRecognizer
+from ocp_mmaction.parallel.devices import choose_device
 from ocp_mmaction.parallel.ranks import from_first_rank
 
 
@@ -74,6 +75,10 @@ class FeatureRunner(Runner):
         """The model, without its distributed wrapper."""
         model: Any = self.model
         return getattr(model, "module", model)
+
+    def wrap_model(self, model_wrapper_cfg: dict[str, Any] | None, model: nn.Module) -> nn.Module:
+        """Put the model where its features are made. mmengine knows nothing of `--device`."""
+        return super().wrap_model(model_wrapper_cfg, model) if self.distributed else model.to(choose_device())
 
     def dump_config(self) -> None:
         """Put off until training starts, so that testing keeps the record of how a model was trained."""

@@ -1,8 +1,32 @@
 """Choosing the device that networks run on."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
 
 from ocp_mmaction.errors import InputError
+
+_requests: list[str | torch.device] = []  # the whole process's, since worker threads make networks too
+
+
+@contextmanager
+def default_device(wanted: str | torch.device | None) -> Iterator[None]:
+    """Within the block, whatever names no device runs on this one. None changes nothing."""
+    if wanted is None:
+        yield
+        return
+    choose_device(wanted)  # refuses before any work is done
+    _requests.append(wanted)
+    try:
+        yield
+    finally:
+        _requests.pop()
+
+
+def requested_device() -> torch.device | None:
+    """That of the innermost `default_device` block, if there is one."""
+    return torch.device(_requests[-1]) if _requests else None
 
 
 def choose_device(wanted: str | torch.device | None = None) -> torch.device:
@@ -11,7 +35,7 @@ def choose_device(wanted: str | torch.device | None = None) -> torch.device:
     A GPU comes with its number, because worker threads do not inherit the rank's current one.
     """
     if wanted is None:
-        wanted = "cuda" if torch.cuda.is_available() else "cpu"
+        wanted = requested_device() or ("cuda" if torch.cuda.is_available() else "cpu")
     try:
         return torch.empty(0, device=wanted).device
     except (RuntimeError, AssertionError, ImportError) as error:  # by the kind of device
