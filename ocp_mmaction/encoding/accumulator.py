@@ -43,6 +43,7 @@ class FisherAccumulator:
         self._needed = DESCRIPTORS if with_global else FRAME_DESCRIPTORS
         self._waiting: Trajectories | None = None  # too few to fill a block
         self._latest = -1
+        self._settled = 0  # frames on which no more trajectories may end
         self._open = True
 
     def push(self, trajectories: Trajectories) -> None:
@@ -56,7 +57,7 @@ class FisherAccumulator:
         rows, end_frames = trajectories.rows, trajectories.frame
         if len(rows) == 0:
             return
-        if (np.diff(end_frames, prepend=max(self._latest, 0)) < 0).any():
+        if (np.diff(end_frames, prepend=max(self._latest, self._settled)) < 0).any():
             raise InputError("Trajectories must come in order of their end frame, from 0. Sort them by it.")
         self._latest = int(end_frames[-1])
         size, start = BLOCK // self._row_options.copies, 0
@@ -70,19 +71,39 @@ class FisherAccumulator:
             if len(block) == size:
                 self._encode_waiting()
 
+    def take(self, num_frames: int) -> np.ndarray:
+        """The frame vectors that have become final, after `reduce`. They are not kept or returned again.
+
+        A frame's is final once the trajectories that start on it have ended.
+
+        Args:
+            num_frames: All the trajectories that end on this many frames have been pushed.
+        """
+        self._settle(num_frames)
+        if self._window is None:
+            return np.empty((0, 0), np.float32)
+        if self._window.has_rows(num_frames):
+            self._encode_waiting()
+        return self._window.take(num_frames)
+
     def finish(self, num_frames: int) -> tuple[np.ndarray, np.ndarray]:
         """End a video of `num_frames` frames.
 
         Returns:
-            The ceil(num_frames / step) rows of frame vectors, after `reduce`, and the global vector.
+            The ceil(num_frames / step) rows of frame vectors, after `reduce` and less those taken,
+            and the global vector.
         """
-        self._check_open()
-        check_num_frames("The trajectories", num_frames, self._latest)
+        self._settle(num_frames)
         self._open = False
         self._encode_waiting()
         vectors = [total.fisher_vector() for total in self._totals.values()]
         frames = self._window.finish(num_frames) if self._window else np.empty((0, 0), np.float32)
         return frames, np.concatenate([np.empty(0, np.float32), *vectors])
+
+    def _settle(self, num_frames: int) -> None:
+        self._check_open()
+        check_num_frames("The trajectories", num_frames, self._latest)
+        self._settled = checked_count("num_frames", num_frames, least=self._settled)
 
     def _encode_waiting(self) -> None:
         block, self._waiting = self._waiting, None

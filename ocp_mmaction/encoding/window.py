@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Sequence
 from itertools import pairwise
+from typing import TypeVar
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from ocp_mmaction.encoding import kernels
 from ocp_mmaction.encoding.mixture import Mixture, Posteriors
 
 Reduce = Callable[[np.ndarray], np.ndarray]
+_Frames = TypeVar("_Frames", int, np.ndarray)
 
 
 class FrameWindow:
@@ -41,7 +43,7 @@ class FrameWindow:
 
     def add(self, end_frames: np.ndarray, found: Sequence[Posteriors]) -> None:
         """Take in trajectories that end no earlier than any before, with each descriptor's posteriors."""
-        firsts, lasts = -((self._length - end_frames) // self._step), end_frames // self._step
+        firsts, lasts = self._first_row(end_frames), end_frames // self._step
         changes = np.flatnonzero(np.diff(firsts + lasts)) + 1
         for start, stop in pairwise([0, *changes.tolist(), len(end_frames)]):
             reach = int(firsts[start]), int(lasts[start])
@@ -51,10 +53,28 @@ class FrameWindow:
             for mixture, posteriors, columns in zip(self._mixtures, found, self._columns, strict=True):
                 mixture.add_gradient(posteriors.part(start, stop), self._group[columns])
 
+    def has_rows(self, num_frames: int) -> bool:
+        """Whether `take` has rows to write."""
+        return self._first_row(num_frames) > self._next_row
+
+    def take(self, num_frames: int) -> np.ndarray:
+        """The rows not yet taken that no trajectory can reach if it ends after the first `num_frames`."""
+        if self.has_rows(num_frames):
+            self._write_rows_before(self._first_row(num_frames))
+        return self._hand_over().copy()  # the block is written again
+
     def finish(self, num_frames: int) -> np.ndarray:
-        """All ceil(num_frames / step) rows."""
+        """Those of the ceil(num_frames / step) rows that are not yet taken."""
         self._write_rows_before(-(-num_frames // self._step))
+        return self._hand_over()
+
+    def _first_row(self, end_frame: _Frames) -> _Frames:
+        """The first row that a trajectory reaches."""
+        return -((self._length - end_frame) // self._step)
+
+    def _hand_over(self) -> np.ndarray:
         finished, self._finished = [*self._finished, self._reduced_block()], []
+        self._filled = 0
         return finished[0] if len(finished) == 1 else np.concatenate(finished)
 
     def _write_rows_before(self, stop: int) -> None:

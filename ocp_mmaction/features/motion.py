@@ -120,9 +120,22 @@ class MotionAccumulator:
         for start in range(0, len(packed), block):
             self._fisher.push(unpack_trajectories(packed[start : start + block], self._settings))
 
+    def take(self, num_frames: int) -> dict[str, np.ndarray]:
+        """Given a reduction, the steps of `motion` that have become final, perhaps none. They are not kept.
+
+        Args:
+            num_frames: All the trajectories that end on this many frames have been pushed: `Tracker.tracked`.
+        """
+        return self._streams({"motion": _unit_rows(self._fisher.take(num_frames))})
+
     def finish(self, num_frames: int) -> dict[str, np.ndarray]:
-        """The video's `global` Fisher vector and, given a reduction, its `motion`, `(steps, channels)`."""
+        """The video's `global` Fisher vector and, given a reduction, the steps of `motion` not yet taken."""
         frames, video = self._fisher.finish(num_frames)
-        frames = frames / np.maximum(np.linalg.norm(frames, axis=1, keepdims=True), 1e-12)
-        streams = {"motion": frames, "global": video}
-        return {name: streams[name].astype(np.float16) for name in self._names}
+        return self._streams({"motion": _unit_rows(frames), "global": video})
+
+    def _streams(self, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        return {name: array.astype(np.float16) for name, array in arrays.items() if name in self._names}
+
+
+def _unit_rows(frames: np.ndarray) -> np.ndarray:
+    return frames / np.maximum(np.linalg.norm(frames, axis=1, keepdims=True), 1e-12)

@@ -5,11 +5,12 @@ from ocp_mmaction.trajectories.extraction import extract_trajectories
 from ocp_mmaction.trajectories.reading import read_trajectories
 from ocp_mmaction.trajectories.rows import Trajectories
 from ocp_mmaction.trajectories.settings import TrackSettings
-from ocp_mmaction.trajectories.tracking import track
+from ocp_mmaction.trajectories.tracking import Tracker, track
 from ocp_mmaction.trajectories.writing import write_trajectories
 
 __all__ = [
     "TrackSettings",
+    "Tracker",
     "Trajectories",
     "extract_trajectories",
     "read_boxes",

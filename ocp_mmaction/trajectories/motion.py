@@ -1,5 +1,12 @@
 """What is measured on one frame and the frame before it. Different pairs can be measured at once."""
 
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from itertools import cycle
+from typing import Any
+
 import numpy as np
 
 from ocp_mmaction.trajectories.camera import fit_homography, warp
@@ -54,3 +61,62 @@ class MotionMeter:
         warp(previous.grey, frame.grey, homography, self._width, self._height, self._warped)
         self._solver.expand(self._warped, self._warped_expansion)
         self._solver.solve(previous.expansion, self._warped_expansion, frame.steady_flow)
+
+
+class MotionQueue:
+    """Measures frames in order. Several threads work ahead of the caller; a single one is the caller's own.
+
+    A frame's flow stays valid until the next frame is asked for, and the rest of it one frame longer.
+    """
+
+    def __init__(self, pyramid: Pyramid, stabilize: bool, threads: int) -> None:
+        self._pyramid, self._stabilize = pyramid, stabilize
+        self._ahead = threads + 1 if threads > 1 else 0
+        self._executor = ThreadPoolExecutor(threads) if self._ahead else _CallersThread()
+        frames = [FrameMotion(pyramid, stabilize) for _ in range(self._ahead + 2)]
+        if not self._ahead:  # only the latest flow is in use, and sharing it spares the cache
+            frames[0].flow, frames[0].steady_flow = frames[1].flow, frames[1].steady_flow
+        self._frames = cycle(frames)
+        self._meters: dict[int, MotionMeter] = {}
+        self._pending: deque[Future[FrameMotion]] = deque()
+        self._latest: Future[FrameMotion] | None = None
+
+    def push(self, image: np.ndarray, boxes: np.ndarray) -> FrameMotion | None:
+        """Take the next frame, and return the oldest one's motion once the threads have enough to do."""
+        submit, previous = self._executor.submit, self._latest
+        self._latest = current = submit(self._measure_frame, image, next(self._frames))
+        self._pending.append(submit(self._measure_pair, previous, current, boxes) if previous else current)
+        return self._pending.popleft().result() if len(self._pending) > self._ahead else None
+
+    def drain(self) -> Iterator[FrameMotion]:
+        """The motion of the frames that `push` has not returned."""
+        while self._pending:
+            yield self._pending.popleft().result()
+
+    def close(self) -> None:
+        self._executor.shutdown()
+        self._pending.clear()
+
+    def _meter(self) -> MotionMeter:
+        thread = threading.get_ident() if self._ahead else 0
+        if thread not in self._meters:
+            self._meters[thread] = MotionMeter(self._pyramid, self._stabilize)
+        return self._meters[thread]
+
+    def _measure_frame(self, image: np.ndarray, frame: FrameMotion) -> FrameMotion:
+        self._meter().measure_frame(image, frame)
+        return frame
+
+    def _measure_pair(self, previous: Future, frame: Future, boxes: np.ndarray) -> FrameMotion:
+        # Tasks start in order, so these two are running or done.
+        self._meter().measure_pair(previous.result(), frame.result(), boxes)
+        return frame.result()
+
+
+class _CallersThread(Executor):
+    """Runs each task at once."""
+
+    def submit(self, task: Callable[..., Any], /, *arguments: Any, **options: Any) -> Future:
+        future: Future = Future()
+        future.set_result(task(*arguments, **options))
+        return future

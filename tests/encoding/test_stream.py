@@ -1,5 +1,6 @@
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -60,6 +61,41 @@ def test_chunking_changes_nothing(encoder, make_video, cuts):
     frames, whole = run(encoder, video, 50, cuts, step=2)
     np.testing.assert_array_equal(frames, encoder.transform_frames(video, 50, step=2))
     np.testing.assert_array_equal(whole, encoder.transform([video])[0])
+
+
+@given(
+    ends=st.lists(st.integers(15, 59), max_size=60).map(sorted),
+    stops=st.lists(st.integers(0, 60), max_size=30).map(sorted),
+    step=st.sampled_from([1, 2, 5, 17]),
+)
+def test_rows_can_be_taken_a_trajectorys_length_after_their_frame(encoder, make_video, ends, stops, step):
+    video, stream, taken = make_video(ends), encoder.stream(step), []
+    for start, stop in pairwise([0, *stops, 60]):
+        stream.push(Trajectories(video.rows[(start <= video.frame) & (video.frame < stop)]))
+        taken.extend(stream.take(stop))
+        assert len(taken) == len(range(0, stop - 15, step))
+    rest, whole = stream.finish(60)
+    expected = run(encoder, video, 60, step=step)
+    np.testing.assert_allclose([*taken, *rest], expected[0], atol=1e-4)
+    np.testing.assert_allclose(whole, expected[1], atol=1e-4)
+
+
+def test_taking_rows_keeps_memory_flat(encoder, make_video):
+    stream, held = encoder.stream(), []
+    tracemalloc.start()
+    for frame in range(15, 400):
+        stream.push(make_video([frame]))
+        stream.take(frame + 1)
+        held.append(tracemalloc.get_traced_memory()[0])
+    tracemalloc.stop()
+    assert max(held[300:]) < 1.2 * max(held[:100])
+
+
+def test_a_trajectory_that_would_change_rows_already_taken_is_refused(encoder, make_video):
+    stream = encoder.stream()
+    stream.take(30)
+    with pytest.raises(InputError, match="order"):
+        stream.push(make_video([29]))
 
 
 @pytest.mark.parametrize("num_frames", [0, 1, 16, 17])

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from benchmarks.trajectory_agreement import compare
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.trajectories import (
+    Tracker,
     TrackSettings,
     Trajectories,
     extract_trajectories,
@@ -143,6 +144,19 @@ def test_an_endless_stream_gives_rows_as_it_goes(scene, threads):
     chunks = track((image for image, _ in zip(cycle(scene()), read, strict=False)), threads=threads)
     assert next(chunks).frame[0] == 15
     assert next(read) <= 20
+
+
+@pytest.mark.parametrize(("threads", "delay"), [(1, 0), (2, 3)])
+def test_a_tracker_says_up_to_which_frame_it_has_delivered(scene, threads, delay):
+    tracker, chunks = Tracker(threads=threads), []
+    for pushed, image in enumerate(scene(), start=1):
+        chunks.append(tracker.push(image))
+        assert tracker.tracked == max(pushed - delay, 0)
+        assert set(chunks[-1].frame) == ({tracker.tracked - 1} if tracker.tracked > 15 else set())
+    assert [chunk.frame[0] for chunk in tracker.finish()] == list(range(20 - delay, 20))
+    assert tracker.tracked == 20
+    with pytest.raises(RuntimeError, match="finished"):
+        tracker.push(image)
 
 
 @pytest.mark.parametrize("shape", [(0, 40, 40), (15, 64, 64), (20, 1, 1), (20, 31, 200), (20, 64, 64)])
