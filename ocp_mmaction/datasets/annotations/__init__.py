@@ -1,7 +1,7 @@
 """Reading labelled sets from folders, annotation lists and the benchmarks' official splits."""
 
 from .official import read_split
-from .records import Clip, LabelledSet, Side, Sides
+from .records import Clip, LabelledSet, Side, Sides, Span, Unit
 from .sets import read_set, read_sides
 from .text import spreadsheet_text
 from .writing import write_list
@@ -11,6 +11,8 @@ __all__ = [
     "LabelledSet",
     "Side",
     "Sides",
+    "Span",
+    "Unit",
     "read_set",
     "read_sides",
     "read_split",

@@ -8,21 +8,34 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 Side = Literal["train", "val", "test"]
+Unit = Literal["seconds", "steps"]
+
+
+class Span(NamedTuple):
+    """A stretch of a recording, from `start` up to `end`, in its set's unit."""
+
+    start: float
+    end: float
 
 
 @dataclass(frozen=True)
 class Clip:
-    """A video, folder of frames or feature file.
+    """A video, folder of frames or feature file, or a segment of one.
 
     Attributes:
         path: Its absolute path.
-        labels: Its classes, in ascending order. Only in a multi-label set can there be several, or none.
+        labels: Its classes, in ascending order. Only in a multi-label set can there be several, or none,
+            except that a segment without any marks a stretch in which nothing happens.
         group: What clips of one source share. A clip that is its own source has its path here.
+        span: Which part of the file it is, if it is a segment.
+        where: The list and line that state a segment, for messages.
     """
 
     path: Path
     labels: tuple[int, ...]
     group: str
+    span: Span | None = None
+    where: str = field(default="", compare=False)
 
     @property
     def label(self) -> int:
@@ -36,12 +49,14 @@ class LabelledSet:
 
     Attributes:
         understood: From `read_set`, lines that tell the user how the input was read.
+        unit: That of the spans, if the clips are segments: "steps" for feature files without a rate.
     """
 
     clips: tuple[Clip, ...]
     classes: tuple[str, ...]
     multi_label: bool = False
     understood: tuple[str, ...] = field(default=(), compare=False)
+    unit: Unit | None = None
 
 
 @dataclass(frozen=True)
@@ -74,6 +89,7 @@ class Entry:
         path: The clip, or None for a row that only names classes.
         side: Its side, where the list or folder has sides.
         sources: Its cell in each column that could name its source, by that column's header.
+        span: Which part of the file it is, if it is a segment.
     """
 
     where: str
@@ -81,6 +97,7 @@ class Entry:
     labels: tuple[Label, ...]
     side: Side | None = None
     sources: Mapping[str, str] = field(default_factory=dict)
+    span: Span | None = None
 
 
 @dataclass(frozen=True)
@@ -93,6 +110,7 @@ class Listing:
         plural: Whether its label column's header is a plural, such as "tags".
         multi_label: Whether it is one of several labels to a clip, even if no clip has two.
         one_side: Whether it was made as one side, whichever folders its clips lie in.
+        unit: That of its spans, if it lists segments.
     """
 
     source: Path
@@ -102,6 +120,7 @@ class Listing:
     plural: bool = False
     multi_label: bool = False
     one_side: bool = False
+    unit: Unit | None = None
 
 
 class Exact(str):
