@@ -25,9 +25,9 @@ from mmengine.model import BaseDataPreprocessor
 from torch import Tensor
 from torch.nn import functional as F
 
-from ocp_mmaction.models import OrderAwareConvHead
 from ocp_mmaction.models.preprocessor import FeatureBatch, Padded
 from ocp_mmaction.pooling.definition import repeat_ends
+from ocp_mmaction.registered import OrderAwareConvHead
 from ocp_mmaction.workflows.configs import CONFIGS, load_config
 
 CHANNELS, CLASSES = 8192, 101

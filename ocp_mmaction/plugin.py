@@ -17,15 +17,15 @@ from mmaction.registry import MODELS
 from mmengine.runner import CheckpointLoader, Runner
 
 import ocp_mmaction.engine
-import ocp_mmaction.models  # noqa: F401
+import ocp_mmaction.registered  # noqa: F401
 from ocp_mmaction.backbones.frame_order import keep_frame_order
 from ocp_mmaction.backbones.time_axis import keep_time_axis
 from ocp_mmaction.checkpoints.files import load_from_local
-from ocp_mmaction.datasets.blocks import is_of_type
-from ocp_mmaction.datasets.list_settings import with_list_settings
 from ocp_mmaction.engine.launching import launch_on_any_device
 from ocp_mmaction.engine.saving import write_checkpoints_safely
 from ocp_mmaction.models.head import PoolingHead
+from ocp_mmaction.registered.blocks import is_of_type
+from ocp_mmaction.registered.list_settings import with_list_settings
 
 _build_recognizer, _build_runner = BaseRecognizer.__init__, Runner.from_cfg.__func__
 

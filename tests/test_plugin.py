@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-import ocp_mmaction.models  # noqa: F401
+import ocp_mmaction.registered  # noqa: F401
 
 REGISTERED = """
 from mmengine.registry import MODELS

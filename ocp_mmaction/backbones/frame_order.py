@@ -6,8 +6,8 @@ from typing import Any
 from mmengine.logging import print_log
 
 from ocp_mmaction.backbones.samplers import OrderedUniformSampleFrames
-from ocp_mmaction.datasets.blocks import datasets_in
 from ocp_mmaction.errors import InputError
+from ocp_mmaction.registered.blocks import datasets_in
 
 _ORDERED = OrderedUniformSampleFrames.__name__
 _SAMPLERS = ("SampleFrames", "DenseSampleFrames", "UniformSample", "UniformSampleFrames", _ORDERED)

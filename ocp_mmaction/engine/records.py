@@ -9,12 +9,12 @@ from ocp_mmaction.checkpoints.description import FEATURE_FILES, Description, Fin
 from ocp_mmaction.datasets.annotations import LabelledSet, Sides
 from ocp_mmaction.datasets.annotations.notes import counted, some
 from ocp_mmaction.datasets.annotations.source_columns import source_spelling
-from ocp_mmaction.datasets.dataset import clip_record
 from ocp_mmaction.digests import digest_values
 from ocp_mmaction.engine.survey import Survey, list_bad_clips, refuse_bad_clips
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.features.filling import fill, fit_and_fill
 from ocp_mmaction.parallel.progress import say
+from ocp_mmaction.registered.dataset import clip_record
 
 Record = dict[str, Any]
 _COPIES_TOLERATED = 0.05  # of a test set. The official lists hold a few files on both sides, under two names.

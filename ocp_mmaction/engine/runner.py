@@ -24,9 +24,9 @@ from ocp_mmaction.engine.records import Prepared, Record, prepare_testing, prepa
 from ocp_mmaction.engine.survey import survey_splits, survey_test_set
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.files import claimed
-from ocp_mmaction.models.recognizer import FeatureRecognizer
 from ocp_mmaction.parallel.devices import choose_device
 from ocp_mmaction.parallel.ranks import from_first_rank
+from ocp_mmaction.registered.recognizer import FeatureRecognizer
 
 
 @RUNNERS.register_module()

@@ -1,6 +1,4 @@
-"""The registered heads, recognizer, data preprocessor and fusion."""
-
-import mmaction  # noqa: F401 - registers the plugin, before any module of this folder is half imported
+"""The heads, recognizer, data preprocessor and fusion, in plain PyTorch. `registered` adapts them."""
 
 from ocp_mmaction.models.baseline_head import BaselinePoolingHead
 from ocp_mmaction.models.fusion import GlobalFisherFusion

@@ -1,30 +1,26 @@
-"""What mmaction2 asks of a head besides its layers: losses, predictions, and loading a checkpoint."""
+"""What a head has besides its layers: its options, its probabilities, and loading a checkpoint."""
 
 from contextlib import suppress
 from typing import Any, ClassVar
 
 import torch
-from mmaction.models.heads import BaseHead
-from mmaction.structures import ActionDataSample
-from torch import Tensor
+from torch import Tensor, nn
 
 from ocp_mmaction.checkpoints import version_1
 from ocp_mmaction.checkpoints.description import options_from_tensor, options_to_tensor
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.features.nesting import under_prefix, with_prefix
 
-_STOCK_HEAD_OPTIONS = {"consensus", "dropout_ratio", "init_std", "is_shift", "spatial_type"}
 
-
-class CheckedHead(BaseHead):
+class CheckedHead(nn.Module):
     """A head whose options travel with its weights, and which predicts only with weights of its own kind.
 
     Args:
         num_classes: The number of classes.
         in_channels: The width of a frame's features.
         options: The arguments that decide what the weights mean.
-        average_clips: How the scores of a video's views are combined.
-        **kwargs: `BaseHead`'s other arguments.
+        multi_class: Whether classes are independent, each with its own sigmoid.
+        **kwargs: For the next base class, which in a registered head is mmaction2's.
 
     Attributes:
         released_options: Each option, with the value that a stored head has if it does not state one. That
@@ -43,45 +39,18 @@ class CheckedHead(BaseHead):
         in_channels: int,
         *,
         options: dict[str, Any],
-        average_clips: str = "prob",
+        multi_class: bool = False,
         **kwargs: Any,
     ) -> None:
-        if inherited := sorted(_STOCK_HEAD_OPTIONS & set(kwargs)):
-            raise InputError(
-                f"cls_head has {', '.join(inherited)}, which only stock heads take. "
-                "Add _delete_=True to cls_head, so that it inherits nothing."
-            )
-        if kwargs.get("multi_class"):
-            kwargs.setdefault("loss_cls", dict(type="BCELossWithLogits"))
-        super().__init__(num_classes, in_channels, average_clips=average_clips, **kwargs)
+        self.num_classes, self.in_channels, self.multi_class = num_classes, in_channels, multi_class
+        super().__init__(**kwargs)
         self.register_buffer("options", options_to_tensor(dict(type=type(self).__name__, **options)))
         self.register_buffer("log_prior", torch.zeros(num_classes), persistent=False)
         self.misfit: str | None = None
 
-    def loss(self, feats: Any, data_samples: list[ActionDataSample], **kwargs: Any) -> dict[str, Tensor]:
-        """The losses of a batch that has one view of each video."""
-        self.misfit = None
-        return self.loss_by_feat(self(feats, **kwargs), data_samples)
-
-    def loss_by_feat(self, cls_scores: Tensor, data_samples: list[ActionDataSample]) -> dict[str, Tensor]:
-        """The losses of these scores."""
-        if len(cls_scores) != len(data_samples):
-            raise InputError(
-                f"Training takes one view of each video, not {len(cls_scores)} of {len(data_samples)}. Set "
-                "the training sampler's num_clips to cls_head.num_segments, or on a 3-D recognizer to 1."
-            )
-        # The accuracy goes through NumPy, which has no bfloat16.
-        return super().loss_by_feat(cls_scores.float() + self.log_prior, data_samples)
-
     def probabilities(self, scores: Tensor) -> Tensor:
         """Each class's probability. Classes that can occur together do not share one softmax."""
         return scores.sigmoid() if self.multi_class else scores.softmax(dim=-1)
-
-    def average_clip(self, cls_scores: Tensor, num_segs: int = 1) -> Tensor:
-        """Combine each video's views."""
-        if self.average_clips == "prob":
-            return self.probabilities(cls_scores.float()).unflatten(0, (-1, num_segs)).mean(dim=1)
-        return super().average_clip(cls_scores.float(), num_segs)
 
     def require_own_weights(self) -> None:
         """Training can start from another head's weights, and makes them its own. Testing cannot."""

@@ -4,8 +4,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, ClassVar
 
-from mmaction.registry import MODELS
-
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.models.head import PoolingHead, checked_streams
 from ocp_mmaction.pooling import baselines
@@ -21,7 +19,6 @@ _POOLINGS: dict[str, Callable[..., Any]] = {
 }
 
 
-@MODELS.register_module()
 class BaselinePoolingHead(PoolingHead):
     """A linear classifier on another pooling of the frames.
 

@@ -4,8 +4,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from mmaction.registry import MODELS
-from sklearn.svm import SVC
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -25,6 +23,8 @@ _RARITY_WEIGHT = Prior(0.05, 1.5)
 
 def one_against_rest(gram: Tensor, targets: Tensor, cost: float) -> tuple[Tensor, Tensor]:
     """Dual weights `(classes, videos)` and biases of one linear SVM a class, from the videos' products."""
+    from sklearn.svm import SVC  # takes a second, which a prediction can spare
+
     dual = np.zeros(targets.T.shape, np.float32)
     bias = np.full(len(dual), -1, np.float32)  # a class without two sides lies on the negative margin
     kernel = gram.double().numpy()
@@ -50,7 +50,6 @@ def held_out_margins(gram: Tensor, examples: Examples, cost: float) -> Tensor:
     return margins
 
 
-@MODELS.register_module()
 class GlobalFisherFusion(nn.Module):
     """Adds the SVM's margins to the head's scores, weighted so that held-out videos are most likely.
 

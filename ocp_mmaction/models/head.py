@@ -3,15 +3,14 @@
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from mmaction.registry import MODELS
 from torch import Tensor, nn
 
-from ocp_mmaction.backbones.maps import MapReader
 from ocp_mmaction.errors import InputError, checked_count
 from ocp_mmaction.features.nesting import under_prefix
 from ocp_mmaction.models.base_head import CheckedHead
 from ocp_mmaction.models.branches.joined import BranchedPooling, Branches, Classifier
 from ocp_mmaction.models.branches.learning import Learning
+from ocp_mmaction.models.maps import MapReader
 from ocp_mmaction.models.normalisation import Normalisation
 
 
@@ -72,7 +71,6 @@ class PoolingHead(CheckedHead):
             self.observe(x[:, 0])
 
 
-@MODELS.register_module()
 class OrderAwareConvHead(PoolingHead):
     """Order-aware convolutional pooling (Wang, Liu, Shen and Shen, 2016) and a linear classifier.
 

@@ -5,9 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from mmaction.registry import MODELS
-from mmengine.model import BaseDataPreprocessor
-from torch import Tensor
+from torch import Tensor, nn
 
 from ocp_mmaction.errors import InputError
 
@@ -66,18 +64,25 @@ def group_by_length(lengths: Sequence[int], channels: int) -> list[list[int]]:
     return [sorted(rows) for rows in groups]
 
 
-@MODELS.register_module()
-class FeatureDataPreprocessor(BaseDataPreprocessor):
+class FeatureDataPreprocessor(nn.Module):
     """Joins each video's streams along the channels, and pads them in time, with a single copy.
 
     Attributes:
         streams: The width of each stream to join, in order. Given other streams, it joins them by name.
     """
 
+    _anchor: Tensor
+
     def __init__(self) -> None:
         super().__init__()
+        self.register_buffer("_anchor", torch.empty(0), persistent=False)
         self.streams: dict[str, int] = {}
         self._memory = torch.empty(0)
+
+    @property
+    def device(self) -> torch.device:
+        """Where batches go: wherever the model was moved to."""
+        return self._anchor.device
 
     def forward(self, data: dict[str, Any], training: bool = False) -> dict[str, Any]:
         """Turn `inputs`, each stream's list of arrays, into a `FeatureBatch`."""

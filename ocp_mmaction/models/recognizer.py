@@ -6,12 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from mmaction.registry import MODELS
-from mmaction.structures import ActionDataSample
-from mmengine.config import Config
-from mmengine.model import BaseModel
-from mmengine.registry import DefaultScope
-from torch import Tensor
+from torch import Tensor, nn
 from typing_extensions import Self
 
 from ocp_mmaction.checkpoints.description import (
@@ -21,7 +16,6 @@ from ocp_mmaction.checkpoints.description import (
     weights_alone,
 )
 from ocp_mmaction.checkpoints.files import read_checkpoint
-from ocp_mmaction.datasets.loading import reading_as_trained
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.features.nesting import under_prefix, with_prefix
 from ocp_mmaction.models.baseline_head import BaselinePoolingHead
@@ -31,10 +25,10 @@ from ocp_mmaction.models.preprocessor import GLOBAL_STREAM, FeatureBatch, Featur
 
 # A checkpoint must not choose what gets built: the registry would import any name at all.
 _OWN_HEADS = {head.__name__: head for head in (OrderAwareConvHead, BaselinePoolingHead)}
+_OWN_PARTS = _OWN_HEADS | {part.__name__: part for part in (GlobalFisherFusion, FeatureDataPreprocessor)}
 
 
-@MODELS.register_module()
-class FeatureRecognizer(BaseModel):
+class FeatureRecognizer(nn.Module):
     """A head on frame features, with optional fusion. Given a raw video, it extracts the features itself.
 
     Args:
@@ -56,7 +50,8 @@ class FeatureRecognizer(BaseModel):
         data_preprocessor: dict[str, Any] | None = None,
         description: Description | None = None,
     ) -> None:
-        super().__init__(data_preprocessor or FeatureDataPreprocessor())
+        super().__init__()
+        self.data_preprocessor = self._build(data_preprocessor or dict(type="FeatureDataPreprocessor"))
         self._head_config, self._fusion_config = dict(cls_head), fusion
         self.description = description or Description(
             tuple(map(str, range(cls_head.get("num_classes", 2)))),
@@ -93,15 +88,6 @@ class FeatureRecognizer(BaseModel):
             self.description = replace(self.description, encoder=encoder.with_weights(weights))
 
     @property
-    def cfg(self) -> Config:
-        """The config that `init_recognizer` hands over, from which inference takes the test pipeline."""
-        return self._cfg
-
-    @cfg.setter
-    def cfg(self, config: Config) -> None:
-        self._cfg = reading_as_trained(config, self.description)
-
-    @property
     def stream_names(self) -> list[str]:
         """The streams that the head and the fusion read."""
         return [*self.description.streams, *([GLOBAL_STREAM] if self.fusion else [])]
@@ -122,21 +108,10 @@ class FeatureRecognizer(BaseModel):
         """Class scores before the softmax, fused if the model fuses."""
         return self.fuse(inputs.map(self.cls_head), inputs)
 
-    def forward(
-        self, inputs: FeatureBatch, data_samples: list[ActionDataSample] | None = None, mode: str = "tensor"
-    ) -> Any:
-        """By `mode`: the scores ("tensor"), the head's losses ("loss") or labelled samples ("predict")."""
+    def forward(self, inputs: FeatureBatch) -> Tensor:
+        """The `scores` of a fitted model."""
         self.require_fitted_fusion()
-        if mode == "tensor":
-            return self.scores(inputs)
-        assert data_samples is not None
-        self.check_labels(data_samples, lowest=0 if mode == "loss" else -1)
-        if mode == "predict":
-            return self.cls_head.predict_by_feat(self.scores(inputs), data_samples)
-        losses = self.cls_head.loss_by_feat(inputs.map(self.cls_head), data_samples)
-        if not losses["loss_cls"].isfinite().all():
-            raise InputError("Training diverged. Lower optim_wrapper.optimizer.lr with --cfg-options.")
-        return losses
+        return self.scores(inputs)
 
     def require_fitted_fusion(self) -> None:
         """Refuse to run with a fusion that adds nothing."""
@@ -146,7 +121,7 @@ class FeatureRecognizer(BaseModel):
                 "FitStartHook. Use those, load a checkpoint that has, or set model.fusion=None."
             )
 
-    def check_labels(self, samples: list[ActionDataSample], lowest: int = 0) -> None:
+    def check_labels(self, samples: Sequence[Any], lowest: int = 0) -> None:
         """Refuse a label that the head has no class for. Inference marks an unknown one -1."""
         count = self.cls_head.num_classes
         for sample in samples:
@@ -168,15 +143,6 @@ class FeatureRecognizer(BaseModel):
                     f"{count - 1}. Correct the list or the head's num_classes."
                 )
 
-    def test_step(self, data: Any) -> list[ActionDataSample]:
-        """Predict, first extracting the features of raw videos."""
-        if not data["inputs"]:
-            videos = [self.encode(sample.filename, sample.get("boxes")) for sample in data["data_samples"]]
-            data = data | dict(inputs={name: [video[name] for video in videos] for name in videos[0]})
-        return super().test_step(data)
-
-    val_step = test_step
-
     def encode_all(
         self, paths: Sequence[Path], boxes: str | Path | None = None
     ) -> Iterator[tuple[Path, dict[str, np.ndarray] | InputError]]:
@@ -192,6 +158,11 @@ class FeatureRecognizer(BaseModel):
             raise streams
         return {name: streams[name] for name in self.stream_names}
 
+    def _build(self, config: dict[str, Any]) -> Any:
+        """The part that a config describes."""
+        arguments = dict(config)
+        return _OWN_PARTS[arguments.pop("type")](**arguments)
+
     def _build_layers(self) -> None:
         """The head and the fusion, untrained, for the description."""
         data, head = self.description, dict(self._head_config)
@@ -200,10 +171,9 @@ class FeatureRecognizer(BaseModel):
                 raise InputError(f"The head's {name} is {head[name]}, but the data has {value}.")
         head["streams"] = head.get("streams") or list(data.streams.values())
         head["multi_class"] = head.get("multi_class") or data.multi_label
-        with DefaultScope.overwrite_default_scope("mmaction"):
-            self.cls_head = MODELS.build(head)
-            sizes = dict(num_classes=len(data.classes), in_channels=data.global_width)
-            self.fusion = MODELS.build(dict(self._fusion_config, **sizes)) if self._fusion_config else None
+        self.cls_head = self._build(head)
+        sizes = dict(num_classes=len(data.classes), in_channels=data.global_width)
+        self.fusion = self._build(dict(self._fusion_config, **sizes)) if self._fusion_config else None
         self.data_preprocessor.streams = data.streams
         self.to(self.data_preprocessor.device).train(self.training)
 

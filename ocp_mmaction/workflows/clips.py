@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from mmaction.structures import ActionDataSample
 
 from ocp_mmaction.datasets.feature_files import is_feature_file, read_features, without_companions
 from ocp_mmaction.errors import InputError
@@ -34,7 +33,7 @@ class ClipFeatures:
     def batch(self, model: FeatureRecognizer, parts: Sequence[slice] = (slice(None),)) -> FeatureBatch:
         """The whole clip, or these stretches of its steps, as the model's input."""
         inputs = {name: [stream[part] for part in parts] for name, stream in self.streams.items()}
-        samples = [ActionDataSample(metainfo=dict(filename=str(self.path)))] * len(parts)
+        samples = [dict(filename=str(self.path))] * len(parts)
         return model.data_preprocessor(dict(inputs=inputs, data_samples=samples))["inputs"]
 
 

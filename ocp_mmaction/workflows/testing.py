@@ -6,12 +6,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from ocp_mmaction.datasets import FeatureSequenceDataset
 from ocp_mmaction.engine.data_block import DataBlock
 from ocp_mmaction.engine.records import prepare_testing
 from ocp_mmaction.engine.runner import reading_only
 from ocp_mmaction.engine.survey import refuse_bad_clips, survey_test_set
 from ocp_mmaction.files import claimed
+from ocp_mmaction.registered import FeatureSequenceDataset
 from ocp_mmaction.workflows import results
 from ocp_mmaction.workflows.figures import metrics_of
 from ocp_mmaction.workflows.predicting import load_model

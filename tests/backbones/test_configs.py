@@ -14,7 +14,7 @@ from mmengine.dataset import Compose
 from mmengine.optim import build_optim_wrapper
 from mmengine.runner import Runner
 
-import ocp_mmaction.models  # noqa: F401
+import ocp_mmaction.registered  # noqa: F401
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.models.sampling import keep_frame_order
 from ocp_mmaction.video import write_video

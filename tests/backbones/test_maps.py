@@ -11,9 +11,9 @@ from mmaction.structures import ActionDataSample
 from torch.export import Dim
 from torch.nn import functional as F
 
-from ocp_mmaction.backbones.maps import stretch
 from ocp_mmaction.errors import InputError
-from ocp_mmaction.models import OrderAwareConvHead
+from ocp_mmaction.models.maps import stretch
+from ocp_mmaction.registered import OrderAwareConvHead
 
 CLASSES, CHANNELS = 4, 6
 

@@ -6,8 +6,8 @@ from mmengine.config import Config
 from mmengine.registry import DefaultScope
 from mmengine.runner import Runner
 
-from ocp_mmaction.datasets import FeatureSequenceDataset
 from ocp_mmaction.errors import InputError
+from ocp_mmaction.registered import FeatureSequenceDataset
 
 
 @pytest.fixture

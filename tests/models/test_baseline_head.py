@@ -5,7 +5,7 @@ from sklearn.linear_model import Ridge
 from sklearn.preprocessing import normalize
 
 from ocp_mmaction.errors import InputError
-from ocp_mmaction.models import BaselinePoolingHead
+from ocp_mmaction.registered import BaselinePoolingHead
 
 VIDEO = torch.tensor([[1.0, 8], [2, 6], [3, 4], [6, 2]])
 

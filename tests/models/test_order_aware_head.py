@@ -7,9 +7,9 @@ from torch.nn import functional as F
 
 from ocp_mmaction.checkpoints.description import options_from_tensor, options_to_tensor
 from ocp_mmaction.errors import InputError
-from ocp_mmaction.models import OrderAwareConvHead
 from ocp_mmaction.models.examples import Examples
 from ocp_mmaction.models.start import find_start
+from ocp_mmaction.registered import OrderAwareConvHead
 
 
 def paper_scores(video, filters, biases, classifier, offsets, pyramid):

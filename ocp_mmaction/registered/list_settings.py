@@ -6,9 +6,9 @@ from typing import Any
 from mmaction.registry import DATASETS
 
 from ocp_mmaction.datasets.annotations.sides import SIDES
-from ocp_mmaction.datasets.blocks import datasets_in, is_of_type
-from ocp_mmaction.datasets.dataset import FeatureSequenceDataset
-from ocp_mmaction.datasets.videos import ListedVideoDataset
+from ocp_mmaction.registered.blocks import datasets_in, is_of_type
+from ocp_mmaction.registered.dataset import FeatureSequenceDataset
+from ocp_mmaction.registered.videos import ListedVideoDataset
 
 _LIST_SETTINGS = ("ann_file", "data_prefix", "data_root", "label_column")
 

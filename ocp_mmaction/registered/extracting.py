@@ -9,12 +9,12 @@ from mmcv.transforms import BaseTransform
 
 from ocp_mmaction.checkpoints.description import Description
 from ocp_mmaction.checkpoints.files import read_checkpoint
-from ocp_mmaction.datasets.loading import source_of
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.features import FeatureSettings, VideoEncoder
 from ocp_mmaction.features.appearance import AppearanceModel
 from ocp_mmaction.features.extraction import ExtractionJob, extract
 from ocp_mmaction.features.motion import MotionAccumulator
+from ocp_mmaction.registered.loading import source_of
 from ocp_mmaction.trajectories.boxes import find_box_file
 
 

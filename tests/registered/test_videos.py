@@ -8,9 +8,9 @@ from mmengine.config import Config
 from mmengine.registry import DefaultScope
 from mmengine.runner import Runner
 
-import ocp_mmaction.models  # noqa: F401
-from ocp_mmaction.datasets import ListedVideoDataset
+import ocp_mmaction.registered  # noqa: F401
 from ocp_mmaction.errors import InputError
+from ocp_mmaction.registered import ListedVideoDataset
 
 CONFIGS = Path(__file__).parents[2] / "configs" / "backbones"
 

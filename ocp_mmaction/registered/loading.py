@@ -16,8 +16,8 @@ from mmcv.transforms import BaseTransform
 from mmengine.config import Config
 
 from ocp_mmaction.checkpoints.description import Description
-from ocp_mmaction.datasets.blocks import is_of_type
 from ocp_mmaction.datasets.feature_files import is_feature_file, read_features
+from ocp_mmaction.registered.blocks import is_of_type
 
 
 def source_of(results: dict[str, Any]) -> str:

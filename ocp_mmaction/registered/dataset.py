@@ -9,8 +9,8 @@ from mmengine.dataset import BaseDataset
 
 from ocp_mmaction.datasets.annotations import Clip, LabelledSet, Side, read_set
 from ocp_mmaction.datasets.feature_files import common_width, is_feature_file, read_features
-from ocp_mmaction.datasets.loading import LoadFeatureSequence, PackFeatureInputs
 from ocp_mmaction.errors import InputError
+from ocp_mmaction.registered.loading import LoadFeatureSequence, PackFeatureInputs
 
 # Built already: outside a runner, mmengine would look their names up in its own registry.
 _LOAD_AND_PACK = (LoadFeatureSequence(), PackFeatureInputs())
