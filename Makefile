@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Most of the libraries' modules are never imported, and Python compiles the others when they are.
+INSTALL := $(BIN)/python -m pip install --no-compile
 
 .PHONY: install demo test
 
@@ -9,9 +11,10 @@ install: .venv/installed
 # It brings an OpenCV that needs libGL. The headless build goes in last, over it.
 .venv/installed: pyproject.toml setup.py
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --no-deps mmaction2==1.2.0
-	$(BIN)/python -m pip install -e ".[dev]"
-	$(BIN)/python -m pip install --force-reinstall --no-deps opencv-contrib-python-headless
+	tools/install_cpu_torch.sh $(BIN)/python
+	$(INSTALL) --no-deps mmaction2==1.2.0
+	$(INSTALL) -e ".[mmaction2,dev]"
+	$(INSTALL) --force-reinstall --no-deps opencv-contrib-python-headless
 	touch $@
 
 demo: install

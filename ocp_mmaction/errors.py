@@ -1,5 +1,6 @@
 """The error that users can put right."""
 
+from importlib.util import find_spec
 from numbers import Integral
 
 
@@ -19,7 +20,9 @@ class CannotStartError(RuntimeError):
 
     def __init__(self, cause: ImportError) -> None:
         remedy = "See docs/install.md."
-        if any(library in str(cause) for library in ("libGL", "libglib", "libgthread", "libxcb", "cv2")):
+        if find_spec("mmcv") is None:
+            remedy = 'This environment has no mmaction2 yet. Run: pip install "ocp_mmaction[mmaction2]"'
+        elif any(library in str(cause) for library in ("libGL", "libglib", "libgthread", "libxcb", "cv2")):
             remedy = "Run: pip install --force-reinstall --no-deps opencv-contrib-python-headless"
         elif cause.name == "mmaction":
             remedy = "Run: pip install --no-deps mmaction2==1.2.0"

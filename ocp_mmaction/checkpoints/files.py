@@ -1,19 +1,19 @@
 """Reading and writing checkpoint files. Reading runs no code from them."""
 
 import io
-import pickle
+import os
 import re
 import zipfile
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from mmengine.logging import HistoryBuffer
 from mmengine.optim import OneCycleParamScheduler
 
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.files import atomic_path
+from ocp_mmaction.pickles import MoreThanDataError, load_torch
 
 # The methods that mmengine's own log history and schedules name in a checkpoint.
 _METHODS = {
@@ -34,15 +34,14 @@ def read_checkpoint(filename: str | Path, map_location: Any = "cpu") -> dict[str
 
 
 def load_from_local(filename: str, map_location: Any) -> Any:
-    """mmengine's loader of local files, whose name it logs. Other models load as `torch.load` has it."""
+    """mmengine's loader of local files, whose name it logs. On any PyTorch, its switch lets code run."""
     path = Path(filename).expanduser()
     try:
         content = _load_weights(path, map_location)
-    except MoreThanWeightsError as refusal:
-        try:
-            return torch.load(path, map_location=map_location)  # PyTorch's own settings decide
-        except pickle.UnpicklingError:
-            raise refusal from refusal.__cause__
+    except MoreThanWeightsError:
+        if os.environ.get("TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD", "").lower() not in ("1", "y", "yes", "true"):
+            raise
+        return torch.load(path, map_location=map_location, weights_only=False)
     state = content.get("state_dict") if isinstance(content, dict) else None
     is_ours = isinstance(state, dict) and any(_OUR_TENSOR.search(str(name)) for name in state)
     return _checked(path, content) if is_ours else content
@@ -59,41 +58,32 @@ def write_checkpoint(path: Path, checkpoint: dict[str, Any]) -> None:
 def _known_method(owner: type, name: str) -> Any:
     """Stands in for `getattr`."""
     if name not in _METHODS.get(owner, ()):
-        raise pickle.UnpicklingError(f"GLOBAL {getattr(owner, '__name__', 'object')}.{name}")
+        raise MoreThanDataError(f"it names {getattr(owner, '__name__', 'object')}.{name}")
     return getattr(owner, name)
 
 
 def _load_weights(path: Path, map_location: Any) -> Any:
     if not path.is_file():
         raise InputError(f"{path}: no such checkpoint. Give the path of a .pth file.")
-    rebuild_array, rebuild_scalar = np.empty(0).__reduce__()[0], np.float64(0).__reduce__()[0]
-    allowed = [
-        *_METHODS,
-        np.ndarray,
-        np.dtype,
-        *(type(np.dtype(code)) for code in "?bBhHiIlLqQefdU"),
-        rebuild_array,
-        rebuild_scalar,
-        # The model zoo's checkpoints were written under NumPy 1.
-        (rebuild_array, "numpy.core.multiarray._reconstruct"),
-        (rebuild_scalar, "numpy.core.multiarray.scalar"),
-        (_known_method, "builtins.getattr"),
-    ]
-    already = torch.serialization.get_safe_globals()  # leaving the block would forbid these too
+    data = path.read_bytes()
     try:
-        with torch.serialization.safe_globals([each for each in allowed if each not in already]):  # type: ignore[misc]
-            return torch.load(path, map_location=map_location, weights_only=True)
-    except Exception as error:  # damage surfaces in the zip reader, the unpickler or the tensors
-        if not isinstance(error, pickle.UnpicklingError):
-            raise _damaged(path) from error
-        named = re.search(r"GLOBAL (\S+)|<class '(\S+)'>", str(error))
-        if not named and not zipfile.is_zipfile(path):
-            raise _damaged(path) from error
+        return load_torch(data, map_location, also=_allowed())
+    except MoreThanDataError as error:
         raise MoreThanWeightsError(
-            f"{path} holds more than weights: loading {named[1] or named[2] if named else 'it'} could run "
-            "code. If you trust the file, load it with torch.load(..., weights_only=False) and save its "
-            "state_dict alone."
+            f"{path} holds more than weights: {error}, and loading that could run code. If you trust the "
+            "file, load it with torch.load(..., weights_only=False) and save its state_dict alone."
         ) from error
+    except Exception as error:  # damage surfaces in the zip reader, the unpickler or the tensors
+        raise _damaged(path) from error
+
+
+def _allowed() -> dict[str, Any]:
+    """What mmengine's checkpoints name, and what the user has told PyTorch to trust."""
+    allowed: dict[str, Any] = {"builtins.getattr": _known_method}
+    for each in (*_METHODS, *torch.serialization.get_safe_globals()):
+        value, name = each if isinstance(each, tuple) else (each, f"{each.__module__}.{each.__qualname__}")
+        allowed.setdefault(name, value)
+    return allowed
 
 
 def _checked(path: Path, content: Any) -> dict[str, Any]:

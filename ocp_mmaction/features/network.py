@@ -13,6 +13,7 @@ from torch.overrides import TorchFunctionMode
 
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.features.settings import AppearanceSettings
+from ocp_mmaction.pickles import require_only_weights
 
 _REMEDY = "Set data.appearance.weights (--weights for `ocp`) to a local file of this model's weights."
 _MOST_NAMED = 8
@@ -37,6 +38,8 @@ def load_network(settings: AppearanceSettings) -> nn.Module:
         options["pretrained_cfg_overlay"] = {"file": settings.weights, "custom_load": False}
     source = settings.weights or "the model hub"
     try:
+        if settings.weights is not None:
+            require_only_weights(settings.weights)
         with torch.random.fork_rng(devices=[]), _NoRandomStart(), _noting_mismatches() as mismatches:
             network = timm.create_model(name, pretrained=True, num_classes=0, **options).eval()
     except Exception as error:  # the hub client, safetensors and torch each have their own
@@ -89,6 +92,7 @@ def _require_weights_in(path: str) -> None:
     from timm.models import load_state_dict
 
     try:
+        require_only_weights(path)
         has_tensors = any(map(torch.is_tensor, load_state_dict(path).values()))
     except PermissionError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error

@@ -1,4 +1,5 @@
 import pickle
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -50,23 +51,21 @@ def test_config_text_that_resuming_would_evaluate_is_dropped(tmp_path):
     assert load(tmp_path / "a.pth")["meta"] == read_checkpoint(tmp_path / "a.pth")["meta"] == {"epoch": 2}
 
 
-def test_another_model_s_checkpoint_loads_as_pytorch_has_it(tmp_path, monkeypatch):
+def test_another_model_s_checkpoint_loads_whole_only_under_pytorch_s_switch(tmp_path, monkeypatch):
     content = {"state_dict": {"w": torch.ones(1)}, "meta": {"config": "text", "cfg": ConfigDict(a=1)}}
     torch.save(content, tmp_path / "a.pth")
     with pytest.raises(InputError, match=r"a\.pth holds more than weights: .*ConfigDict"):
         load(tmp_path / "a.pth")
     monkeypatch.setenv("TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD", "1")
-    with pytest.warns(UserWarning, match="TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD"):
-        assert load(tmp_path / "a.pth") == content
+    assert load(tmp_path / "a.pth") == content
     with pytest.raises(InputError, match="ConfigDict"):
         read_checkpoint(tmp_path / "a.pth")
 
 
-def test_classes_that_the_user_has_allowed_stay_allowed(tmp_path):
-    torch.save({}, tmp_path / "a.pth")
-    with torch.serialization.safe_globals([np.ndarray]):
-        load(tmp_path / "a.pth")
-        assert np.ndarray in torch.serialization.get_safe_globals()
+def test_classes_that_the_user_has_allowed_load(tmp_path, monkeypatch):
+    torch.save({"share": Fraction(1, 3)}, tmp_path / "a.pth")
+    monkeypatch.setattr(torch.serialization, "get_safe_globals", lambda: [Fraction])
+    assert load(tmp_path / "a.pth") == {"share": Fraction(1, 3)}
 
 
 @pytest.mark.parametrize("read", [load, read_checkpoint])

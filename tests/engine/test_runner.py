@@ -347,7 +347,9 @@ def test_a_model_is_whole_when_it_is_built_and_its_checkpoint_is_read_once(
     make_config, trained, tmp_path, monkeypatch
 ):
     reads = []
-    monkeypatch.setattr(torch, "load", lambda *a, load=torch.load, **k: reads.append(a[0]) or load(*a, **k))
+    monkeypatch.setattr(
+        Path, "read_bytes", lambda path, read=Path.read_bytes: reads.append(path) or read(path)
+    )
     runner = RUNNERS.build(make_config(tmp_path, load_from=str(trained / "epoch_4.pth"), **FUSED))
     assert runner.model.cls_head(torch.ones(1, 9, 1)).shape == (1, 2)
     runner.test()

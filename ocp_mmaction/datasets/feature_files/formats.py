@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import safetensors.torch
 
-from .pickles import load_pickle, load_torch
+from ocp_mmaction.pickles import load_pickle, load_torch
+
 from .tables import read_table
 
 _MAPPED_FROM = 1 << 20  # bytes; a smaller file is read faster than it is mapped

@@ -128,8 +128,6 @@ def _load(path: Path) -> Any:
         if isinstance(error, OSError) and error.errno:
             raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
         reason = str(error).strip().partition("\n")[0]
-        if "weights_only" in reason:  # PyTorch goes on to advise loading it unsafely
-            reason = "it holds more than tensors, or is damaged"
         raise InputError(f"{path} is not a readable feature file: {reason}. {SAVE_AGAIN}") from error
 
 

@@ -1,7 +1,4 @@
-import io
 import pickle
-import tarfile
-import warnings
 
 import h5py
 import numpy as np
@@ -80,33 +77,6 @@ def test_hdf5_does_not_read_the_other_files_that_it_names(tmp_path):
         file.create_dataset("x", (12, 8), "f4", external=[(str(tmp_path / "other"), 0, VALUES.nbytes)])
     with pytest.raises(InputError, match="other files"):
         read_features(tmp_path / "a.h5")
-
-
-@pytest.mark.parametrize("form", ["zip", "legacy", "tar"])
-def test_a_torch_file_runs_no_code(tmp_path, form):
-    class Call:
-        def __reduce__(self):
-            return open, (str(tmp_path / "ran"), "w")
-
-    path = tmp_path / "a.pt"
-    if form == "tar":
-        data, member = pickle.dumps(Call(), 2), tarfile.TarInfo("storages")
-        member.size = len(data)
-        with tarfile.open(path, "w", format=tarfile.PAX_FORMAT) as archive:
-            archive.addfile(member, io.BytesIO(data))
-    else:
-        torch.save(Call(), path, _use_new_zipfile_serialization=form == "zip")
-    with pytest.raises(InputError, match="not a readable") as error:
-        read_features(path)
-    assert not (tmp_path / "ran").exists() and "weights_only" not in str(error.value)
-
-
-def test_torchscript_is_not_loaded(tmp_path):
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        torch.jit.save(torch.jit.trace(torch.nn.ReLU(), TENSOR), tmp_path / "a.pt")
-    with pytest.raises(InputError, match="TorchScript"):
-        read_features(tmp_path / "a.pt")
 
 
 JOINTS = np.random.default_rng(1).random((2, 20, 17, 2), np.float32)  # people, time, joints, xy
