@@ -1,9 +1,10 @@
 """Opening a video file, and what its header says."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from itertools import islice
 from pathlib import Path
+from typing import BinaryIO
 
 import av
 from av.container import InputContainer
@@ -12,6 +13,7 @@ from av.stream import Disposition
 from ocp_mmaction.errors import InputError
 
 REMEDY = "Copy or export it again, or leave it out."
+STREAM_REMEDY = "Pipe a format that needs no seeking, as `ffmpeg -i INPUT -c:v rawvideo -f nut -` does."
 
 # Without playlists (hls, concat, dash), which would open the files and addresses they name.
 # Nor those that would make a video of text (tty) or of a still image; jpeg_pipe is how large MJPEG shows.
@@ -32,14 +34,29 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
         raise InputError(f"{path} is missing, or is not a file. Check the path.")
     if path.stat().st_size == 0:
         raise InputError(f"{path} is empty. {REMEDY}")
+    with _opened(f"file:{path}", path, REMEDY) as opened:
+        yield opened
+
+
+def open_stream(
+    source: BinaryIO, name: Path
+) -> AbstractContextManager[tuple[InputContainer, av.VideoStream]]:
+    """The same for bytes that may still be arriving. `name` stands for them in messages."""
+    return _opened(source, name, STREAM_REMEDY)
+
+
+@contextmanager
+def _opened(
+    source: str | BinaryIO, path: Path, remedy: str
+) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     options = {"protocol_whitelist": "file", "format_whitelist": _FORMATS}
     try:
-        with av.open(f"file:{path}", container_options=options, metadata_errors="ignore") as container:
+        with av.open(source, "r", container_options=options, metadata_errors="ignore") as container:
             yield container, _main_stream(path, container)
     except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}. {REMEDY}") from error
+        raise InputError(f"{path} cannot be read: {error.strerror}. {remedy}") from error
     except av.FFmpegError as error:
-        raise InputError(f"{path} is damaged or is not a video ({error.strerror}). {REMEDY}") from error
+        raise InputError(f"{path} is damaged or is not a video ({error.strerror}). {remedy}") from error
 
 
 def plays(path: Path) -> bool:

@@ -17,7 +17,7 @@ from ocp_mmaction.errors import InputError
 from ocp_mmaction.video.completeness import check_complete
 from ocp_mmaction.video.container import REMEDY, declared_seconds, frame_rate, open_video
 from ocp_mmaction.video.listing import frame_images
-from ocp_mmaction.video.settings import VideoSettings, check_limits
+from ocp_mmaction.video.settings import VideoSettings, check_length, check_size
 from ocp_mmaction.video.timing import at_most, in_time_order
 
 FOLDER_FPS = 30  # images carry no times
@@ -71,7 +71,7 @@ def length_of(path: Path) -> tuple[float, float]:
     with open_video(path) as (container, stream):
         count = _declared_frames(container, stream)
         if count < 2:  # the header does not know
-            count = sum(packet.size > 0 for packet in _packets(path, container, stream))
+            count = sum(packet.size > 0 for packet in _packets(container, stream))
         return count, frame_rate(stream)
 
 
@@ -79,15 +79,27 @@ def _folder_frames(folder: Path, settings: VideoSettings) -> Generator[Frame, No
     paths = frame_images(folder)
     if not paths:
         raise InputError(f"{folder} holds no frame images. Give a video file, or a folder of JPEGs or PNGs.")
-    size = None
+    check_length(folder, len(paths))
+    resizer = Resizer(folder, settings)
     timed = ((index / FOLDER_FPS, path) for index, path in enumerate(paths))
     for index, time, path in at_most(settings.max_fps, timed):
-        image = _read_image(path)
+        yield resizer.frame(_read_image(path), time, index)
+
+
+class Resizer:
+    """Turns BGR images into working frames, at the size that the first one sets."""
+
+    def __init__(self, name: Path, settings: VideoSettings) -> None:
+        self._name, self._settings = name, settings
+        self._size: tuple[int, int] | None = None
+
+    def frame(self, image: np.ndarray, time: float, index: int) -> Frame:
+        """The frame, which shares no memory with the image."""
         height, width = image.shape[:2]
-        check_limits(folder, width, height, len(paths))
-        size = size or settings.working_size(width, height)
+        check_size(self._name, width, height)
+        size = self._size = self._size or self._settings.working_size(width, height)
         image = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
-        yield Frame(image, time, index, (size[0] / width, size[1] / height))
+        return Frame(image, time, index, (size[0] / width, size[1] / height))
 
 
 def _read_image(path: Path) -> np.ndarray:
@@ -103,19 +115,29 @@ def _read_image(path: Path) -> np.ndarray:
 
 def _file_frames(path: Path, settings: VideoSettings) -> Generator[Frame, None, None]:
     with open_video(path) as (container, stream):
-        check_limits(path, stream.width, stream.height, _declared_frames(container, stream))
+        check_size(path, stream.width, stream.height)
+        check_length(path, _declared_frames(container, stream))
         check_complete(path)
-        # Small videos are best decoded several at a time. Each thread holds frames, hence only four.
-        stream.codec_context.thread_count = 4 if stream.width * stream.height > 1280 * 720 else 1
-        stream.codec_context.thread_type = "AUTO"
-        timed = in_time_order(_decode(path, container, stream), frame_rate(stream))
-        converter = None
-        for index, time, picture in at_most(settings.max_fps, timed):
-            check_limits(path, picture.width, picture.height, index)
-            converter = converter or _Converter(picture, float(stream.sample_aspect_ratio or 1), settings)
-            yield converter.frame(picture, time, index)
-        if converter is None:
-            raise InputError(f"{path} has no frame that can be decoded. {REMEDY}")
+        for frame in decoded_frames(path, container, stream, settings):
+            check_length(path, frame.index)
+            yield frame
+
+
+def decoded_frames(
+    path: Path, container: InputContainer, stream: av.VideoStream, settings: VideoSettings
+) -> Iterator[Frame]:
+    """The working frames of an open video. `path` names it in messages."""
+    # Small videos are best decoded several at a time. Each thread holds frames, hence only four.
+    stream.codec_context.thread_count = 4 if stream.width * stream.height > 1280 * 720 else 1
+    stream.codec_context.thread_type = "AUTO"
+    timed = in_time_order(_decode(path, container, stream), frame_rate(stream))
+    converter = None
+    for index, time, picture in at_most(settings.max_fps, timed):
+        check_size(path, picture.width, picture.height)
+        converter = converter or _Converter(picture, float(stream.sample_aspect_ratio or 1), settings)
+        yield converter.frame(picture, time, index)
+    if converter is None:
+        raise InputError(f"{path} has no frame that can be decoded. {REMEDY}")
 
 
 def _declared_frames(container: InputContainer, stream: av.VideoStream) -> float:
@@ -133,7 +155,7 @@ def _decode(
     count, started, failed = 0, False, False
     # The AVI reader steps over a damaged stretch in silence, but the file's index shows what it missed.
     unread = sum(entry.size > 0 for entry in stream.index_entries) if container.format.name == "avi" else 0
-    for packet, lacks_bytes in _with_losses(_packets(path, container, stream), container, stream):
+    for packet, lacks_bytes in _with_losses(_packets(container, stream), container, stream):
         unread -= packet.size > 0
         started = started or packet.is_keyframe
         damaged = lacks_bytes or (failed and packet.size > 0)
@@ -150,7 +172,7 @@ def _decode(
         raise InputError(f"{path} is damaged: {unread} of its frames are lost. {REMEDY}")
 
 
-def _packets(path: Path, container: InputContainer, stream: av.VideoStream) -> Iterator[av.Packet]:
+def _packets(container: InputContainer, stream: av.VideoStream) -> Iterator[av.Packet]:
     """The stream's packets. FFmpeg takes the line that closes a camera's multipart JPEG for an error."""
     end = 0
     try:
@@ -158,7 +180,8 @@ def _packets(path: Path, container: InputContainer, stream: av.VideoStream) -> I
             end = (packet.pos or end) + packet.size
             yield packet
     except av.InvalidDataError:
-        if container.format.name != "mpjpeg" or path.stat().st_size - end > _CLOSING_LINE:
+        # A pipe's size is negative, and nothing tells how much of it is left.
+        if container.format.name != "mpjpeg" or container.size < 0 or container.size - end > _CLOSING_LINE:
             raise
 
 

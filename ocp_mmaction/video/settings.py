@@ -40,11 +40,15 @@ class VideoSettings:
         return max(1, round(shown_width * factor)), max(1, round(height * factor))
 
 
-def check_limits(path: Path, width: int, height: int, frames: float) -> None:
-    """Refuse a video that is past the limits on frame size or length."""
+def check_size(path: Path, width: int, height: int) -> None:
+    """Refuse a video that is past the limit on frame size."""
     if width * height > MAX_PIXELS:
         raise InputError(
             f"{path} has {width}x{height} frames; the limit is {MAX_PIXELS:,} pixels. Scale it down."
         )
+
+
+def check_length(path: Path, frames: float) -> None:
+    """Refuse a video that is past the limit on length. A live stream has none."""
     if frames > MAX_FRAMES:
         raise InputError(f"{path} has about {frames:,.0f} frames; the limit is {MAX_FRAMES:,}. Split it.")

@@ -40,17 +40,27 @@ def _with_sorted_stamps(stamped: Iterable[tuple[float | None, T]], fps: float) -
     yield from zip(sorted(stamps), frames, strict=True)
 
 
-def at_most(max_fps: float | None, timed: Iterable[tuple[float, T]]) -> Iterator[tuple[int, float, T]]:
-    """Yield (index, time, frame) for the frames that keep the rate to `max_fps`, give or take 5%."""
-    period = 1 / max_fps if max_fps else 0.0
-    due = last = previous = 0.0
-    for index, (time, frame) in enumerate(timed):
-        step, previous = time - previous, time
-        if time + 0.45 * step < due:  # the next frame will be nearer
-            continue
-        due += period
+class Pace:
+    """Chooses the frames that keep the rate to `max_fps`, give or take 5%."""
+
+    def __init__(self, max_fps: float | None) -> None:
+        self._period = 1 / max_fps if max_fps else 0.0
+        self._due = self._last = self._previous = 0.0
+
+    def takes(self, time: float) -> bool:
+        """Whether the next frame, which has this time, is one of them."""
+        step, self._previous = time - self._previous, time
+        if time + 0.45 * step < self._due:  # the next frame will be nearer
+            return False
+        self._due += self._period
         # Follow a source that is nearly in step (30.02 or 59.94 a second), and never catch up after a pause.
-        if abs(time - last - period) < 0.05 * period or time > due:
-            due = time + period
-        last = time
-        yield index, time, frame
+        if abs(time - self._last - self._period) < 0.05 * self._period or time > self._due:
+            self._due = time + self._period
+        self._last = time
+        return True
+
+
+def at_most(max_fps: float | None, timed: Iterable[tuple[float, T]]) -> Iterator[tuple[int, float, T]]:
+    """Yield (index, time, frame) for the frames that `Pace` takes."""
+    pace = Pace(max_fps)
+    return ((index, time, frame) for index, (time, frame) in enumerate(timed) if pace.takes(time))

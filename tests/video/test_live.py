@@ -1,0 +1,83 @@
+import io
+import os
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+
+import cv2
+import numpy as np
+import pytest
+
+from ocp_mmaction.errors import InputError
+from ocp_mmaction.video import VideoSettings, read_frames
+from ocp_mmaction.video.live import ImageIntake, read_stream
+
+SMALL = VideoSettings(short_side=32, max_fps=15)
+
+
+def assert_same(frames, expected):
+    assert [frame[1:] for frame in frames] == [frame[1:] for frame in expected]
+    np.testing.assert_array_equal([frame.image for frame in frames], [frame.image for frame in expected])
+
+
+@pytest.mark.parametrize(
+    ("form", "codec"), [("nut", "rawvideo"), ("matroska", "libx264"), ("mpegts", "libx264")]
+)
+def test_a_pipe_gives_its_file_s_frames_before_it_is_closed(scene, encode, form, codec):
+    path = encode("saved", [scene(n / 240) for n in range(240)], codec, form=form, piped=True)
+    reading, writing = os.pipe()
+    has_frame = Event()
+
+    def send():
+        with os.fdopen(writing, "wb") as pipe:
+            pipe.write(path.read_bytes())
+            pipe.flush()
+            return has_frame.wait(20)
+
+    with ThreadPoolExecutor(1) as pool, os.fdopen(reading, "rb") as pipe:
+        sent, frames = pool.submit(send), []
+        for frame in read_stream(pipe, SMALL):
+            frames.append(frame)
+            has_frame.set()
+    assert sent.result()
+    assert_same(frames, list(read_frames(path, SMALL)))
+
+
+@pytest.mark.parametrize("content", [b"", b"label,start,end\n" * 99, b"ffconcat version 1.0\nfile a.mp4\n"])
+def test_a_stream_that_is_no_video_is_refused(content):
+    with pytest.raises(InputError, match=r"The stream .* -f nut"):
+        list(read_stream(io.BytesIO(content), SMALL))
+
+
+@pytest.mark.parametrize(("fps", "bgr"), [(30, False), (30, True), (None, True)])
+def test_images_become_the_frames_of_their_folder_though_their_buffer_is_reused(scene, tmp_path, fps, bgr):
+    intake, buffer, frames = ImageIntake(SMALL, fps, bgr), scene(0), []
+    for number in range(9):
+        image = scene(number / 30)
+        cv2.imwrite(str(tmp_path / f"{number}.png"), image)
+        buffer[:] = image if bgr else image[..., ::-1]
+        frames.append(intake.frame(buffer, None if fps else 100 + number / 30))
+    frames = [frame._replace(time=pytest.approx(frame.time)) for frame in frames if frame]
+    assert_same(frames, list(read_frames(tmp_path, SMALL)))
+
+
+def test_grey_images_get_three_equal_colours():
+    frame = ImageIntake(SMALL, 30).frame(np.full((8, 8), 7, np.uint8))
+    assert frame.image.tolist() == [[[7, 7, 7]] * 8] * 8
+
+
+@pytest.mark.parametrize(
+    ("fps", "image", "times", "message"),
+    [
+        (30, np.zeros((8, 8, 3)), [None], "float64"),
+        (30, np.zeros((3, 8, 8), np.uint8), [None], r"\(3, 8, 8\)"),
+        (None, np.zeros((8, 8, 3), np.uint8), [None], "either"),
+        (30, np.zeros((8, 8, 3), np.uint8), [0.0], "either"),
+        (None, np.zeros((8, 8, 3), np.uint8), [2.0, 1.0], "rising"),
+        (0, np.zeros((8, 8, 3), np.uint8), [None], "fps is 0"),
+    ],
+)
+def test_images_that_would_be_misread_are_refused(fps, image, times, message):
+    with pytest.raises(InputError, match=message):
+        intake = ImageIntake(SMALL, fps)
+        for time in times:
+            intake.frame(image, time)
