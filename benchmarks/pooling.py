@@ -81,7 +81,7 @@ def compare(shape: tuple[int, int, int], device: torch.device, dtype: torch.dtyp
     batch, frames, channels = shape
     layer = OrderAwarePooling(channels).to(device)
     x = torch.rand(shape, device=device, dtype=dtype, requires_grad=input_grad)
-    lengths = torch.full((batch,), frames, device=device)
+    lengths = torch.full((batch,), frames)  # on the CPU, as in training
     grad = torch.randn(batch, layer.out_features, device=device)
     inputs = [*layer.parameters(), x] if input_grad else [*layer.parameters()]
     expected = layer(x, lengths)

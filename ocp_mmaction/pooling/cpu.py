@@ -22,6 +22,10 @@ WORK_PER_THREAD = 2_000_000  # multiply-adds, about 50 microseconds: less is not
 HALF_VIEWS = {torch.float16: torch.uint16, torch.bfloat16: torch.int16}
 
 
+def try_out(device: torch.device) -> None:
+    """Nothing can be missing: numba brings its own compiler."""
+
+
 def forward(
     x: Tensor,
     weight: Tensor,
@@ -86,7 +90,12 @@ def _banks(weight: Tensor, bias: Tensor, channels: int) -> tuple[np.ndarray, np.
 
 
 def _geometry(windows: Windows, weight: Tensor) -> tuple[Any, ...]:
-    lists = windows.pyramid, windows.dilations, windows.leads(weight.shape[2])
+    return _as_arrays(windows.frozen(), weight.shape[2])
+
+
+@functools.lru_cache(maxsize=64)
+def _as_arrays(windows: Windows, interval: int) -> tuple[Any, ...]:
+    lists = windows.pyramid, windows.dilations, windows.leads(interval)
     return windows.stride, windows.margin, *(np.array(each, np.int64) for each in lists)
 
 

@@ -26,6 +26,18 @@ FILTER_TILE = 8, 32, 8
 INPUT_TILE = 16, 128, 4
 
 
+def try_out(device: torch.device) -> None:
+    """Launch each kernel once. Triton finds out only then that it cannot build them here."""
+    x, weight, bias = (
+        torch.zeros(shape, dtype=torch.float32, device=device) for shape in ((1, 2, 2), (2, 1, 2), (2,))
+    )
+    values, frames = x.new_zeros(1, 2), x.new_zeros(1, 2, dtype=torch.int32)
+    windows = Windows(1, (1,), 0, (1,))
+    forward(x, weight, bias, None, windows, values, frames)
+    filter_gradients(x, None, windows, values, frames, values, weight, bias)
+    input_gradient(weight, None, windows, values, frames, values, x)
+
+
 def forward(
     x: Tensor,
     weight: Tensor,
@@ -99,19 +111,20 @@ def input_gradient(
 
 
 def _reaches(windows: Windows, weight: Tensor) -> Tensor:
-    return _on_device(
-        tuple(zip(windows.leads(weight.shape[2]), windows.dilations, strict=True)), weight.device
-    )
+    return _on_device(windows.frozen(), weight.shape[2], weight.device)
 
 
 @functools.lru_cache(maxsize=64)
-def _on_device(numbers: tuple[tuple[int, int], ...], device: torch.device) -> Tensor:
+def _on_device(windows: Windows, interval: int, device: torch.device) -> Tensor:
     """Cached, because a copy to the device would make each call wait."""
+    numbers = list(zip(windows.leads(interval), windows.dilations, strict=True))
     return torch.tensor(numbers, dtype=torch.int32, device=device)
 
 
 def _beside(x: Tensor, lengths: Tensor | None) -> Tensor | None:
-    return None if lengths is None else lengths.to(x.device, non_blocking=True).contiguous()
+    if lengths is None:
+        return None
+    return (lengths if lengths.device == x.device else lengths.to(x.device, non_blocking=True)).contiguous()
 
 
 @triton.jit(do_not_specialize=["time"])

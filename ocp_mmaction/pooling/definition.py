@@ -38,7 +38,7 @@ def filter_responses(x: Tensor, weight: Tensor, bias: Tensor, lengths: Tensor, w
     """W_k^T r + b_k for each window r of each channel k, as (batch, filter, channel, position)."""
     _, time, channels = x.shape
     interval, filters, device = weight.shape[2], len(windows.dilations), x.device.type
-    autocasting = not x.is_meta and torch.is_autocast_enabled(device)
+    autocasting = torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device)
     responses = []
     with torch.autocast(device, enabled=False) if autocasting else nullcontext():
         for f, (dilation, lead) in enumerate(zip(windows.dilations, windows.leads(interval), strict=True)):

@@ -82,30 +82,35 @@ def _pool(
         lengths = torch.tensor(lengths)
     check_tensors(x, weight, bias, lengths)
     if lengths is not None:
-        lengths = lengths.long()
+        lengths = _as(lengths, torch.int64)
     margin = (int(weight.shape[2]) - 1) // 2 if checked_switch("pad_ends", pad_ends) else 0
     filters = int(weight.shape[0] // x.shape[2])
     windows = Windows(stride, pyramid, margin, checked_dilations(dilations, filters))
     precision = torch.float64 if weight.dtype == torch.float64 else torch.float32
-    tensors = x, weight.to(precision), bias.to(precision), lengths
+    tensors = x, _as(weight, precision), _as(bias, precision), lengths
     # An exported graph must run without this package, and cannot hold a check of the lengths' values.
     exporting = _is_exporting()
     if not exporting and _has_kernel(x, weight, bias):
-        values, starts = ops.pool(*tensors, *windows)
+        values, starts = ops.run(*tensors, windows)
     else:
         if not exporting and not x.is_meta:
             check_lengths(lengths, x.shape[1])
         values, starts = definition.pool(*tensors, windows)
-    return values.to(weight.dtype), starts, windows
+    return _as(values, weight.dtype), starts, windows
+
+
+def _as(tensor: Tensor, dtype: torch.dtype) -> Tensor:
+    """Quicker than `Tensor.to` where there is nothing to do."""
+    return tensor if tensor.dtype == dtype else tensor.to(dtype)
 
 
 @torch.compiler.assume_constant_result  # traced, torch 2.11 says yes under torch.compile too
 def _is_exporting() -> bool:
-    return torch.compiler.is_exporting() or torch.jit.is_tracing()
+    return torch.jit.is_tracing() or getattr(torch.compiler, "is_exporting", bool)()  # new in torch 2.7
 
 
 def _has_kernel(x: Tensor, weight: Tensor, bias: Tensor) -> bool:
     """The kernels serve ordinary autograd only: forward mode and `torch.func` need the definition."""
-    if x.device.type not in ops.BACKENDS or x.shape[0] == 0 or torch._C._are_functorch_transforms_active():
+    if x.shape[0] == 0 or torch._C._are_functorch_transforms_active() or not ops.has_kernels(x.device):
         return False
     return all([unpack_dual(tensor).tangent is None for tensor in (x, weight, bias)])

@@ -78,8 +78,9 @@ class OrderAwarePooling(nn.Module):
 
     def taps(self) -> tuple[Tensor, Tensor]:
         """The weight and bias that meet the features."""
-        assert self.filters.bias is not None
-        return self.filters.weight, self.filters.bias
+        weight, bias = self.filters.weight, self.filters.bias
+        assert bias is not None
+        return weight, bias
 
     def _apply_operator(self, operator: Callable[..., Any], x: Tensor, lengths: Any) -> Any:
         check_width(x, self.in_channels)

@@ -2,11 +2,13 @@
 
 `functional` has checked shapes and types, and made `weight` and `bias` single or double precision.
 An operator takes only tensors and numbers, so `Windows` travels as its four fields.
+Where nothing traces it, `run` takes a shorter way to the same kernels.
 """
 
 import functools
 import importlib
 import importlib.util
+import warnings
 from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import Any
@@ -24,8 +26,33 @@ if importlib.util.find_spec("triton"):
     BACKENDS["cuda"] = "ocp_mmaction.pooling.cuda"
 
 
+_imported = functools.cache(importlib.import_module)
+
+
+@torch.compiler.assume_constant_result
+def has_kernels(device: torch.device) -> bool:
+    """Whether there are kernels for this device, and they run on this machine."""
+    name = BACKENDS.get(device.type)
+    return name is not None and _runs(name, device)
+
+
+@functools.cache
+def _runs(backend: str, device: torch.device) -> bool:
+    try:
+        _imported(backend).try_out(device)
+    except Exception as error:  # no C compiler, no Python headers, an old Triton or GPU: each raises its own
+        reason = (str(error).strip() or type(error).__name__).splitlines()[-1]
+        warnings.warn(
+            f"The pooling's kernels do not run on {device} ({reason}). Plain PyTorch stands in, which gives "
+            "the same results with more time and memory. They need a C compiler and a recent Triton.",
+            stacklevel=1,
+        )
+        return False
+    return True
+
+
 def _backend(x: Tensor) -> ModuleType:
-    return importlib.import_module(BACKENDS[x.device.type])
+    return _imported(BACKENDS[x.device.type])
 
 
 def _empty_maxima(
@@ -52,8 +79,13 @@ def _pool(
     dilations: Sequence[int],
 ) -> tuple[Tensor, Tensor]:
     check_lengths(lengths, x.shape[1])  # here, where compiled code also has the values
-    maxima = _empty_maxima(x, weight, bias, lengths, stride, pyramid)
-    windows = Windows(stride, pyramid, margin, dilations)
+    return _maxima(x, weight, bias, lengths, Windows(stride, pyramid, margin, dilations))
+
+
+def _maxima(
+    x: Tensor, weight: Tensor, bias: Tensor, lengths: Tensor | None, windows: Windows
+) -> tuple[Tensor, Tensor]:
+    maxima = _empty_maxima(x, weight, bias, lengths, *windows)
     _backend(x).forward(x.contiguous(), weight.contiguous(), bias.contiguous(), lengths, windows, *maxima)
     return maxima
 
@@ -106,19 +138,26 @@ def _input_gradient(
     return grad_x
 
 
-def _register(name: str, implementation: Callable[..., Any], fake: Callable[..., Any]) -> Any:
+def _register(name: str, schema: str, implementation: Callable[..., Any], fake: Callable[..., Any]) -> Any:
     qualified = f"ocp_mmaction::{name}"
     # Checking the lengths reads them on the host, which a CUDA graph cannot replay.
-    tags = torch.Tag.pt2_compliant_tag, torch.Tag.cudagraph_unsafe
-    torch.library.define(qualified, torch.library.infer_schema(implementation, mutates_args=()), tags=tags)
+    tags = [
+        tag for key, tag in torch.Tag.__members__.items() if key in ("pt2_compliant_tag", "cudagraph_unsafe")
+    ]
+    torch.library.define(qualified, schema, tags=tags)
     torch.library.impl(qualified, list(BACKENDS), implementation)
     torch.library.register_fake(qualified, fake)
     return getattr(torch.ops.ocp_mmaction, name).default
 
 
-pool = _register("pool", _pool, _empty_maxima)
-filter_gradients = _register("filter_gradients", _filter_gradients, _empty_filter_gradients)
-input_gradient = _register("input_gradient", _input_gradient, _empty_input_gradient)
+_WINDOWS = "Tensor? lengths, SymInt stride, SymInt[] pyramid, SymInt margin, SymInt[] dilations"
+_FORWARD = f"(Tensor x, Tensor weight, Tensor bias, {_WINDOWS})"
+_BACKWARD = f"(Tensor x, Tensor weight, {_WINDOWS}, Tensor values, Tensor frames, Tensor grad)"
+pool = _register("pool", f"{_FORWARD} -> (Tensor, Tensor)", _pool, _empty_maxima)
+filter_gradients = _register(
+    "filter_gradients", f"{_BACKWARD} -> (Tensor, Tensor)", _filter_gradients, _empty_filter_gradients
+)
+input_gradient = _register("input_gradient", f"{_BACKWARD} -> Tensor", _input_gradient, _empty_input_gradient)
 
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
@@ -142,3 +181,30 @@ def _backward(ctx: Any, grad: Tensor | None, _: None) -> tuple[Tensor | None, ..
 
 
 torch.library.register_autograd(pool, _backward, setup_context=_save)
+
+
+class _DirectPool(torch.autograd.Function):
+    """`pool` without the dispatcher, which on short videos takes longer than the kernel."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, lengths: Tensor | None, *windows: Any
+    ) -> tuple[Tensor, Tensor]:
+        check_lengths(lengths, x.shape[1])
+        if lengths is not None and lengths.is_cpu and not x.is_cpu:
+            lengths = lengths.to(x.device, non_blocking=True)  # once, for the backward pass too
+        maxima = _maxima(x, weight, bias, lengths, Windows(*windows))
+        _save(ctx, (x, weight, bias, lengths, *windows), maxima)
+        return maxima
+
+    backward = staticmethod(_backward)  # type: ignore[assignment]
+
+
+def run(
+    x: Tensor, weight: Tensor, bias: Tensor, lengths: Tensor | None, windows: Windows
+) -> tuple[Tensor, Tensor]:
+    """What `definition.pool` gives. Tracers and tensor subclasses get the operator, which they can see."""
+    is_watched = (
+        torch.compiler.is_compiling() or type(x) is not Tensor or torch._C._len_torch_dispatch_stack()
+    )
+    return (pool if is_watched else _DirectPool.apply)(x, weight, bias, lengths, *windows)

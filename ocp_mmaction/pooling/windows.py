@@ -21,6 +21,10 @@ class Windows(NamedTuple):
     margin: int
     dilations: Sequence[int]
 
+    def frozen(self) -> "Windows":
+        """The same with tuples, as a cache's key."""
+        return Windows(self.stride, tuple(self.pyramid), self.margin, tuple(self.dilations))
+
     def leads(self, interval: int) -> list[int]:
         """How many frames before the video each filter's first window begins."""
         return [self.margin + (interval - 1) // 2 * (dilation - 1) for dilation in self.dilations]

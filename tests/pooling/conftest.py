@@ -14,4 +14,5 @@ def device(request):
     with pytest.MonkeyPatch.context() as patch:
         if os.environ.get("TRITON_INTERPRET") == "1":
             patch.setitem(ops.BACKENDS, "cpu", ops.BACKENDS["cuda"])
+        assert ops.has_kernels(torch.empty(0, device=request.param).device), "the definition would stand in"
         yield request.param

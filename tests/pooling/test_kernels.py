@@ -12,7 +12,7 @@ FLOATS = [torch.float16, torch.bfloat16, torch.float32, torch.float64]
 
 
 def kernel(x, weight, bias, lengths, windows):
-    return ops.pool(x, weight, bias, lengths, *windows)
+    return ops.run(x, weight, bias, lengths, windows)
 
 
 def results(pool, device, x, weight, bias, lengths, stride, pyramid, margin=0, dilations=None):

@@ -1,5 +1,6 @@
 import pytest
 import torch
+from torch.fx.experimental.proxy_tensor import make_fx
 
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.pooling import OrderAwarePooling, ops, order_aware_pool
@@ -39,6 +40,18 @@ def test_the_operators_pass_opcheck(device):
         torch.library.opcheck(
             op, (x.detach(), weight.detach(), lengths, *windows, values, frames, values + 1)
         )
+
+
+def test_the_short_way_gives_the_bits_of_the_operator_which_a_tracer_sees(device):
+    inputs, lengths = random_inputs(device, torch.float32), torch.tensor([9, 2, 6])
+
+    def step(*inputs):
+        values = order_aware_pool(*inputs, lengths, pad_ends=True, dilations=(1, 2))
+        return values, torch.autograd.grad(values.square().sum(), inputs)
+
+    traced = make_fx(step)(*inputs)
+    assert ops.pool in [node.target for node in traced.graph.nodes]
+    torch.testing.assert_close(traced(*inputs), step(*inputs), atol=0, rtol=0)
 
 
 def test_a_compiled_layer_is_one_graph_that_runs_the_kernel_and_checks_lengths(device):
