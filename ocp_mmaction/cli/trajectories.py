@@ -36,6 +36,9 @@ def trajectories(
         Path | None, typer.Option(help="Save the video with the tracks on it: an .mp4 file, or a folder.")
     ] = None,
     stabilize: Annotated[bool, typer.Option(help="Cancel camera motion.")] = True,
+    short_side: Annotated[
+        int | None, typer.Option(help="Track larger frames at this shorter side, which is faster.")
+    ] = None,
     skip_existing: Annotated[
         bool,
         typer.Option("--skip-existing", help="Leave out videos whose files are up to date, to resume a run."),
@@ -67,7 +70,7 @@ def trajectories(
         from ocp_mmaction.trajectories.writing import stream_writer
 
         settings = TrackSettings(
-            length, stride, patch, spatial_cells, temporal_cells, levels, reseed, stabilize
+            length, stride, patch, spatial_cells, temporal_cells, levels, reseed, stabilize, short_side
         )
         exporter = Exporter(settings, start, end)
         planned = plan_jobs(videos, boxes, output, draw, format_name)

@@ -9,6 +9,7 @@ from ocp_mmaction.features.settings import FeatureSettings
 from ocp_mmaction.parallel.ranks import from_all_ranks, from_first_rank
 
 _TRAJECTORIES_A_FRAME = 120  # the mean on UCF101, whose frames are 240 pixels high
+_CELLS_DOWN = 240 / 5  # such a frame, at the default stride
 
 
 def estimate_bytes(
@@ -21,7 +22,8 @@ def estimate_bytes(
         frame_values = steps * motion.channels if motion.reduction else 0
         values += encoders * (frame_values + motion.gaussians * motion.tracks.width)
         if trajectories:
-            area = ((settings.video.short_side or 240) / 240) ** 2
+            side = min(filter(None, [settings.video.short_side or 240, motion.tracks.short_side]))
+            area = (side / motion.tracks.stride / _CELLS_DOWN) ** 2
             values += round(frames * _TRAJECTORIES_A_FRAME * area) * motion.tracks.width
     return 2 * values
 

@@ -55,7 +55,7 @@ class Store:
         if stream == "appearance":
             return self._appearance_entry(video)
         assert self.settings.motion
-        key: list[object] = [asdict(self.settings.motion.tracks)]
+        key: list[object] = [self.settings.motion.tracks.key]
         key += [encoder.digest] if encoder else []
         key += [self.settings.step] if stream == "motion" else []
         return self._folder(stream, *key) / f"{video.motion_name}.npy"
@@ -122,7 +122,7 @@ class Store:
         assert motion
         step, channels = (self.settings.step, motion.channels) if motion.reduction else (None, None)
         key = digest_values(
-            [asdict(self.settings.video), step, asdict(motion.tracks)],
+            [asdict(self.settings.video), step, motion.tracks.key],
             [motion.gaussians, motion.samples, channels, motion.reduction, motion.seed],
             [motion.position, motion.mirror],
             [(video.motion_name, label) for video, label in videos],

@@ -7,6 +7,7 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from itertools import cycle
 from typing import Any
 
+import cv2
 import numpy as np
 
 from ocp_mmaction.trajectories.camera import fit_homography, warp
@@ -48,6 +49,8 @@ class MotionMeter:
 
     def measure_frame(self, image: np.ndarray, frame: FrameMotion) -> None:
         levels = self._pyramid.levels
+        if image.shape[:2] != (self._height, self._width):
+            image = cv2.resize(image, (self._width, self._height), interpolation=cv2.INTER_AREA)
         grey_pyramid(image.reshape(len(image), -1), levels, self._pyramid.shrinking, frame.grey, self._lines)
         corner_strength(frame.grey, levels, frame.strength, frame.limits, self._lines)
         self._solver.expand(frame.grey, frame.expansion)
@@ -56,6 +59,7 @@ class MotionMeter:
         self._solver.solve(previous.expansion, frame.expansion, frame.flow)
         if not self._stabilize:
             return
+        boxes = boxes / self._pyramid.scales[0]
         corners = self._corners.find(previous.strength, previous.limits[0], boxes, self._lines)
         homography = fit_homography(corners, frame.flow).astype(np.float32)
         warp(previous.grey, frame.grey, homography, self._width, self._height, self._warped)

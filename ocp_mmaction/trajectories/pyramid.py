@@ -31,20 +31,23 @@ class Pyramid:
     Attributes:
         scales: How many times smaller than the frame each level is.
         levels: (level, 3): first row in the stack, width, height.
-        smoothing: From the frame to each level, blurred, for optical flow.
+        smoothing: From the finest level to each level, blurred, for optical flow.
         shrinking: To each level from the next finer one.
         growing: To each level from the next coarser one, for flow, whose values grow too.
     """
 
     def __init__(self, width: int, height: int, settings: TrackSettings) -> None:
+        reduction = max(1, min(width, height) / (settings.short_side or math.inf))
+        width, height = round(width / reduction), round(height / reduction)
         count = sum(min(width, height) ** 2 >= settings.patch**2 * 2**k for k in range(settings.levels))
-        self.scales = np.cumprod([1] + [math.sqrt(2)] * (count - 1), dtype=np.float32)
-        sizes = np.rint(np.array([width, height], np.float32) / self.scales[:, None]).astype(np.int64)
+        steps = np.cumprod([1] + [math.sqrt(2)] * (count - 1), dtype=np.float32)
+        sizes = np.rint(np.array([width, height], np.float32) / steps[:, None]).astype(np.int64)
+        self.scales = steps * np.float32(reduction)
         self.levels = np.column_stack([np.cumsum(sizes[:, 1]) - sizes[:, 1], sizes])
         self.rows = int(sizes[:, 1].sum())
         self.pitch = (math.ceil(width / LANES) + 2) * LANES
         sharp = [np.ones(1)] * count
-        self.smoothing = _resampling(sizes[[0] * count], sizes, [_blur_taps(s) for s in self.scales])
+        self.smoothing = _resampling(sizes[[0] * count], sizes, [_blur_taps(s) for s in steps])
         self.shrinking = _resampling(sizes[[0, *range(count - 1)]], sizes, sharp)
         self.growing = _resampling(sizes[[*range(1, count), -1]], sizes, sharp)
         self.growing.weights[:, 1] *= math.sqrt(2)

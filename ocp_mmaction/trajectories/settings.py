@@ -1,6 +1,7 @@
 """What can be chosen about tracking, and the row layout that follows from it."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
 
 from ocp_mmaction.errors import InputError, checked_count, checked_switch
 
@@ -32,6 +33,8 @@ class TrackSettings:
         levels: Most pyramid levels (-A).
         reseed: Frames between two searches for new points (-I).
         stabilize: Cancel camera motion. Without it the rows are plain dense trajectories.
+        short_side: Shrink larger frames to this shorter side, which makes the finest level. Rows and boxes
+            stay in the pixels of the frames given. DenseTrackStab has no such setting.
     """
 
     length: int = 15
@@ -42,6 +45,7 @@ class TrackSettings:
     levels: int = 8
     reseed: int = 1
     stabilize: bool = True
+    short_side: int | None = None
 
     def __post_init__(self) -> None:
         for name, (least, most) in _LIMITS.items():
@@ -49,11 +53,18 @@ class TrackSettings:
             if value > most:
                 raise InputError(f"{name} must be {most:,} or less, not {value:,}.")
         checked_switch("stabilize", self.stabilize)
+        if self.short_side is not None:  # the finest level must hold a patch
+            object.__setattr__(self, "short_side", checked_count("short_side", self.short_side, self.patch))
         for cells, extent in (("temporal_cells", "length"), ("spatial_cells", "patch")):
             if getattr(self, cells) > getattr(self, extent):
                 raise InputError(
                     f"{cells} ({getattr(self, cells)}) cannot exceed {extent} ({getattr(self, extent)})."
                 )
+
+    @property
+    def key(self) -> dict[str, Any]:
+        """What stored trajectories are known by. A setting that is None has no part in it."""
+        return {name: value for name, value in asdict(self).items() if value is not None}
 
     @property
     def columns(self) -> dict[str, slice]:

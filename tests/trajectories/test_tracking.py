@@ -74,6 +74,25 @@ def test_boxes_keep_a_large_actor_from_being_taken_for_the_camera(texture):
     assert len(boxed) > 3 * len(unboxed)
 
 
+def test_frames_tracked_at_half_size_give_rows_and_take_boxes_in_their_own_pixels(scene):
+    small, boxes = scene(frames=12, pan=1), np.tile([[20, 0, 110, 96]], (12, 1, 1))
+    large = [image.repeat(2, axis=0).repeat(2, axis=1) for image in small]
+    settings = TrackSettings(length=6, short_side=96)
+    halved = tracked(large, settings=settings, boxes=2 * boxes)
+    expected = tracked(small, settings=TrackSettings(length=6), boxes=boxes)
+    # Pruning counts in the given frame's pixels, so that keeps slower tracks too.
+    among = (halved.rows[:, None, [0, 7, 8]] == expected.rows[:, [0, 7, 8]]).all(axis=2).argmax(axis=0)
+    assert 100 < len(expected) < len(halved)
+    np.testing.assert_allclose(halved.points[among], 2 * expected.points, rtol=1e-6)
+    np.testing.assert_allclose(halved.rows[among, 1:7], 2 * expected.rows[:, 1:7], rtol=1e-6)
+    np.testing.assert_allclose(halved.rows[among, 7:], expected.rows[:, 7:], atol=1e-6)
+
+
+def test_small_frames_are_not_enlarged(scene):
+    found = tracked(scene(), settings=TrackSettings(short_side=120))
+    np.testing.assert_array_equal(found.rows, tracked(scene()).rows)
+
+
 @pytest.mark.parametrize(
     ("steps", "steady", "kept"),
     [
@@ -190,7 +209,15 @@ def test_unusable_frames_and_boxes_are_refused(scene, change, options, message):
 
 
 @pytest.mark.parametrize(
-    "bad", [{"length": 0}, {"length": 2}, {"stride": 2.5}, {"patch": 10**6}, {"stabilize": "no"}]
+    "bad",
+    [
+        {"length": 0},
+        {"length": 2},
+        {"stride": 2.5},
+        {"patch": 10**6},
+        {"stabilize": "no"},
+        {"short_side": 31},
+    ],
 )
 def test_unusable_settings_are_refused_by_name(bad):
     with pytest.raises(InputError, match=next(iter(bad))):
