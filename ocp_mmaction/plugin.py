@@ -13,15 +13,15 @@ from functools import wraps
 from typing import Any
 
 from mmaction.models import BaseRecognizer
-from mmaction.registry import MODELS
+from mmaction.registry import MODELS, RUNNERS
 from mmengine.runner import CheckpointLoader, Runner
 
-import ocp_mmaction.engine
 import ocp_mmaction.registered  # noqa: F401
 from ocp_mmaction.backbones.frame_order import keep_frame_order
 from ocp_mmaction.backbones.time_axis import keep_time_axis
 from ocp_mmaction.checkpoints.files import load_from_local
 from ocp_mmaction.engine.launching import launch_on_any_device
+from ocp_mmaction.engine.runner import FeatureRunner
 from ocp_mmaction.engine.saving import write_checkpoints_safely
 from ocp_mmaction.models.head import PoolingHead
 from ocp_mmaction.registered.blocks import is_of_type
@@ -44,6 +44,9 @@ def _recognizer_init(recognizer: BaseRecognizer, *args: Any, **kwargs: Any) -> N
 
 @wraps(_build_runner)
 def _runner_from_cfg(cls: type[Runner], cfg: Any) -> Runner:
+    # mmaction2's analysis tools ignore `runner_type`.
+    if cls is Runner and is_of_type({"type": cfg.get("runner_type")}, RUNNERS, FeatureRunner):
+        return RUNNERS.build(cfg)
     cfg = with_list_settings(cfg)
     if _names_our_head(cfg):
         cfg = copy.deepcopy(cfg)

@@ -98,8 +98,8 @@ class FeatureRunner(Runner):
             self._set_up_training(prepared)
             return super().train()
 
-    def test(self) -> dict[str, Any]:
-        """Prepare the test clips with the checkpoint's encoder, then test."""
+    def build_test_loop(self, loop: Any) -> Any:
+        """Prepare the test clips with the checkpoint's encoder. `test` and `test_loop` both begin here."""
         self._resume = False  # it would build the training loader
         self.load_or_resume()
         description = self.recognizer.description
@@ -111,7 +111,7 @@ class FeatureRunner(Runner):
         self._skipped = len(prepared.skipped)
         self._test_dataloader["dataset"].update(self._dataset_options(prepared.test))
         self._test_evaluator: Any = _suited(self._test_evaluator, description)
-        return super().test()
+        return super().build_test_loop(loop)
 
     def require_fusion_to_be_fitted(self) -> None:
         """Refuse, before anything is extracted, a fusion that training would leave switched off."""

@@ -1,4 +1,4 @@
-"""mmaction2's own training and testing scripts, which mim runs too."""
+"""mmaction2's own scripts, which mim runs too."""
 
 import runpy
 import sys
@@ -18,7 +18,7 @@ _REFUSALS = {
 }
 
 
-def run_script(name: Literal["train", "test"]) -> None:
+def run_script(name: Literal["train", "test", "analysis_tools/confusion_matrix"]) -> None:
     """Run one on this process's arguments. What users can put right is a message, not a traceback."""
     script = Path(mmaction.__file__).parent / ".mim" / "tools" / f"{name}.py"
     try:
