@@ -8,18 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from mmengine.logging import HistoryBuffer
-from mmengine.optim import OneCycleParamScheduler
 
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.files import atomic_path
 from ocp_mmaction.pickles import MoreThanDataError, load_torch
 
-# The methods that mmengine's own log history and schedules name in a checkpoint.
-_METHODS = {
-    HistoryBuffer: ("min", "max", "mean", "current"),
-    OneCycleParamScheduler: ("_annealing_cos", "_annealing_linear"),
-}
 _OUR_TENSOR = re.compile(r"cls_head\.(normalise|scaling)\.")
 
 
@@ -55,9 +48,20 @@ def write_checkpoint(path: Path, checkpoint: dict[str, Any]) -> None:
         partial.write_bytes(content.getbuffer())
 
 
+def _runner_methods() -> dict[type, tuple[str, ...]]:
+    """The methods that mmengine's own log history and schedules name in a checkpoint."""
+    from mmengine.logging import HistoryBuffer
+    from mmengine.optim import OneCycleParamScheduler
+
+    return {
+        HistoryBuffer: ("min", "max", "mean", "current"),
+        OneCycleParamScheduler: ("_annealing_cos", "_annealing_linear"),
+    }
+
+
 def _known_method(owner: type, name: str) -> Any:
     """Stands in for `getattr`."""
-    if name not in _METHODS.get(owner, ()):
+    if name not in _runner_methods().get(owner, ()):
         raise MoreThanDataError(f"it names {getattr(owner, '__name__', 'object')}.{name}")
     return getattr(owner, name)
 
@@ -67,7 +71,7 @@ def _load_weights(path: Path, map_location: Any) -> Any:
         raise InputError(f"{path}: no such checkpoint. Give the path of a .pth file.")
     data = path.read_bytes()
     try:
-        return load_torch(data, map_location, also=_allowed())
+        return load_torch(data, map_location, also=_allowed(data))
     except MoreThanDataError as error:
         raise MoreThanWeightsError(
             f"{path} holds more than weights: {error}, and loading that could run code. If you trust the "
@@ -77,10 +81,12 @@ def _load_weights(path: Path, map_location: Any) -> Any:
         raise _damaged(path) from error
 
 
-def _allowed() -> dict[str, Any]:
+def _allowed(data: bytes) -> dict[str, Any]:
     """What mmengine's checkpoints name, and what the user has told PyTorch to trust."""
     allowed: dict[str, Any] = {"builtins.getattr": _known_method}
-    for each in (*_METHODS, *torch.serialization.get_safe_globals()):
+    # Those take over a second to import, and the checkpoints of `ocp train` name none.
+    runner_classes = _runner_methods() if b"mmengine." in data else {}
+    for each in (*runner_classes, *torch.serialization.get_safe_globals()):
         value, name = each if isinstance(each, tuple) else (each, f"{each.__module__}.{each.__qualname__}")
         allowed.setdefault(name, value)
     return allowed

@@ -6,8 +6,6 @@ from os import PathLike
 from pathlib import Path
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils.validation import check_is_fitted
 from typing_extensions import Self
 
 from ocp_mmaction.encoding.accumulator import (
@@ -19,6 +17,7 @@ from ocp_mmaction.encoding.accumulator import (
 )
 from ocp_mmaction.encoding.checks import stored_array
 from ocp_mmaction.encoding.descriptors import DESCRIPTORS, FRAME_DESCRIPTORS, RowOptions
+from ocp_mmaction.encoding.estimator import Transformer
 from ocp_mmaction.encoding.fisher import FisherEncoder, fewest_samples
 from ocp_mmaction.encoding.sampling import fair_sample
 from ocp_mmaction.encoding.window import Reduce
@@ -29,7 +28,7 @@ from ocp_mmaction.trajectories import TrackSettings, Trajectories, read_trajecto
 Video = Trajectories | str | PathLike[str]
 
 
-class TrajectoryEncoder(TransformerMixin, BaseEstimator):
+class TrajectoryEncoder(Transformer):
     """One `FisherEncoder` for each of the five descriptors.
 
     A video is given as its `Trajectories` or as the path of a file of them. In every vector, each
@@ -65,13 +64,13 @@ class TrajectoryEncoder(TransformerMixin, BaseEstimator):
     @property
     def frame_width(self) -> int:
         """Values in a frame's vector, of HOF, MBHx and MBHy."""
-        check_is_fitted(self)
+        self.require_fitted()
         return sum(self.encoders_[name].width for name in FRAME_DESCRIPTORS)
 
     @property
     def global_width(self) -> int:
         """Values in a video's vector, of all five descriptors."""
-        check_is_fitted(self)
+        self.require_fitted()
         return sum(encoder.width for encoder in self.encoders_.values())
 
     def fit(self, videos: Video | Iterable[Video], y: object = None) -> Self:
@@ -109,7 +108,7 @@ class TrajectoryEncoder(TransformerMixin, BaseEstimator):
 
     def transform(self, videos: Video | Iterable[Video]) -> np.ndarray:
         """Each video's global vector: float32 (videos, global_width)."""
-        check_is_fitted(self)
+        self.require_fitted()
         vectors = []
         for _, trajectories in _load_each(videos, self._widths):
             parts = [
@@ -125,7 +124,7 @@ class TrajectoryEncoder(TransformerMixin, BaseEstimator):
 
     def transform_frames(self, video: Video, num_frames: int, step: int = 1) -> np.ndarray:
         """Row i encodes the trajectories through frame i * step: (ceil(num_frames / step), frame_width)."""
-        check_is_fitted(self)
+        self.require_fitted()
         checked_count("step", step)
         [(name, trajectories)] = _load_each([video], self._widths)
         end_frames = trajectories.frame
@@ -147,12 +146,12 @@ class TrajectoryEncoder(TransformerMixin, BaseEstimator):
             reduce: Maps float32 (m, frame_width) to (m, k). It is applied to a few rows at a time, as they
                 are completed, and must not keep the array that it is given.
         """
-        check_is_fitted(self)
+        self.require_fitted()
         return FisherAccumulator(self.encoders_, self.row_options_, step, reduce)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """Everything fitted, as float32 arrays with keys such as "hof_means"."""
-        check_is_fitted(self)
+        self.require_fitted()
         parts = [encoder.to_arrays(f"{name}_") for name, encoder in self.encoders_.items()]
         parts.append({"describing": np.array(astuple(self.row_options_), np.float32)})
         return {key: array for part in parts for key, array in part.items()}

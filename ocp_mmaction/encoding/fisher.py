@@ -5,12 +5,11 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 from scipy.linalg import block_diag
 from scipy.special import logsumexp
-from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils.validation import check_is_fitted
 from typing_extensions import Self
 
 from ocp_mmaction.encoding import kernels
 from ocp_mmaction.encoding.checks import check_finite, check_matrix, damaged, stored_array
+from ocp_mmaction.encoding.estimator import Transformer
 from ocp_mmaction.encoding.mixture import BLOCK, Mixture, Posteriors, fit_mixture
 from ocp_mmaction.errors import InputError, checked_count
 
@@ -20,7 +19,7 @@ _SAMPLES_PER_COMPONENT = 32
 _SMALLEST_VARIANCE = 1e-6  # of the largest: whitening must not magnify mere rounding
 
 
-class FisherEncoder(TransformerMixin, BaseEstimator):
+class FisherEncoder(Transformer):
     """Turns a set of descriptors into one vector: whitened PCA, a mixture, and the mixture's gradient.
 
     Methods take sets of descriptors, each an (n, width) array; a lone 2-D array is one set.
@@ -44,7 +43,7 @@ class FisherEncoder(TransformerMixin, BaseEstimator):
     @property
     def width(self) -> int:
         """Values in a Fisher vector: 2 K d."""
-        check_is_fitted(self)
+        self.require_fitted()
         return 2 * self.mixture_.means.size
 
     def fit(self, X: DescriptorSets, y: object = None) -> Self:
@@ -73,7 +72,7 @@ class FisherEncoder(TransformerMixin, BaseEstimator):
 
         A row holds the (K, d) gradients of the means, then those of the variances.
         """
-        check_is_fitted(self)
+        self.require_fitted()
         vectors = []
         for descriptors in _checked_sets(X, len(self.center_)):
             gradient = GradientSum(self.mixture_)
@@ -88,7 +87,7 @@ class FisherEncoder(TransformerMixin, BaseEstimator):
 
     def score(self, X: DescriptorSets, y: object = None) -> float:
         """The mean log-likelihood of the projected descriptors."""
-        check_is_fitted(self)
+        self.require_fitted()
         points = self.project(np.concatenate(list(_checked_sets(X, len(self.center_)))))
         blocks = np.split(points, range(BLOCK, len(points), BLOCK))
         likelihoods = [logsumexp(self.mixture_.log_joint(block), axis=1) for block in blocks]
@@ -104,7 +103,7 @@ class FisherEncoder(TransformerMixin, BaseEstimator):
 
     def to_arrays(self, prefix: str = "") -> dict[str, np.ndarray]:
         """Everything fitted, as float32 arrays whose keys start with `prefix`."""
-        check_is_fitted(self)
+        self.require_fitted()
         return {
             f"{prefix}center": self.center_,
             f"{prefix}projection": self.projection_,

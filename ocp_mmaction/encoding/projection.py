@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 
 import numpy as np
-from sklearn.utils.extmath import randomized_svd
 from typing_extensions import Self
 
 
@@ -24,6 +23,8 @@ class PrincipalReduction:
 
     def fit(self, X: np.ndarray) -> Self:
         """Fit on vectors `(n, D)`."""
+        from sklearn.utils.extmath import randomized_svd  # which a prediction can spare
+
         count = min(self.n_components, *X.shape)
         axes = randomized_svd(X - X.mean(axis=0), count, n_iter=1, random_state=self.random_state)[2]
         self.axes_ = np.ascontiguousarray(axes, np.float32)

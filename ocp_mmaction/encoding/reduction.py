@@ -3,19 +3,18 @@
 from collections.abc import Mapping
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils.validation import check_is_fitted
 from typing_extensions import Self
 
 from ocp_mmaction.encoding import kernels
 from ocp_mmaction.encoding.checks import check_finite, check_matrix, damaged, stored_array
+from ocp_mmaction.encoding.estimator import Transformer
 from ocp_mmaction.encoding.kmeans import kmeans
 from ocp_mmaction.errors import InputError, checked_count
 
 _ROWS_AT_ONCE = 16  # converted to float32 together
 
 
-class SignatureReduction(TransformerMixin, BaseEstimator):
+class SignatureReduction(Transformer):
     """Groups D dimensions by k-means on their signatures, which are their means in each class.
 
     The fit sees the labels, so the vectors it was fitted on look more separable than new ones will.
@@ -60,7 +59,7 @@ class SignatureReduction(TransformerMixin, BaseEstimator):
 
     def transform(self, X: np.ndarray) -> np.ndarray:
         """Each group's sum over the square root of its size: (n, D) to float32 (n, n_components_)."""
-        check_is_fitted(self)
+        self.require_fitted()
         vectors = np.asarray(X)
         check_matrix("The vectors", vectors, len(self.groups_))
         reduced = np.zeros((len(vectors), self.n_components_), np.float32)
@@ -71,9 +70,12 @@ class SignatureReduction(TransformerMixin, BaseEstimator):
         reduced *= self._scales
         return reduced
 
+    def fit_transform(self, X: np.ndarray, y: np.ndarray | None = None) -> np.ndarray:
+        return self.fit(X, y).transform(X)
+
     def to_arrays(self) -> dict[str, np.ndarray]:
         """Everything fitted: the int32 `groups`."""
-        check_is_fitted(self)
+        self.require_fitted()
         return {"groups": self.groups_.astype(np.int32)}
 
     @classmethod

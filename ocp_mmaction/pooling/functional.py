@@ -104,7 +104,7 @@ def _as(tensor: Tensor, dtype: torch.dtype) -> Tensor:
     return tensor if tensor.dtype == dtype else tensor.to(dtype)
 
 
-@torch.compiler.assume_constant_result  # traced, torch 2.11 says yes under torch.compile too
+@ops.constant_when_compiled  # traced, torch 2.11 says yes under torch.compile too
 def _is_exporting() -> bool:
     return torch.jit.is_tracing() or getattr(torch.compiler, "is_exporting", bool)()  # new in torch 2.7
 

@@ -11,7 +11,7 @@ import importlib.util
 import warnings
 from collections.abc import Callable, Sequence
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
@@ -26,10 +26,17 @@ if importlib.util.find_spec("triton"):
     BACKENDS["cuda"] = "ocp_mmaction.pooling.cuda"
 
 
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 _imported = functools.cache(importlib.import_module)
 
 
-@torch.compiler.assume_constant_result
+def constant_when_compiled(function: _Function) -> _Function:
+    """What `torch.compiler.assume_constant_result` does, without a second's import of the compiler."""
+    function._dynamo_marked_constant = True  # type: ignore[attr-defined]
+    return function
+
+
+@constant_when_compiled
 def has_kernels(device: torch.device) -> bool:
     """Whether there are kernels for this device, and they run on this machine."""
     name = BACKENDS.get(device.type)
