@@ -1,12 +1,13 @@
 #!/usr/bin/env bash
 # Install into a new environment outside the checkout, and use the product there as a stranger would.
 #
-#   tools/check_install.sh                    both routes: wheel on python3.11, then git on python3.13
-#   tools/check_install.sh wheel|git PYTHON   one route
+#   tools/check_install.sh                    two routes: wheel on python3.11, then git on python3.13
+#   tools/check_install.sh ROUTE PYTHON       one route
 #
-# wheel: the working tree, built into an sdist and from that a wheel, beside transformers.
-# git:   the last commit, by URL, without decord as on Arm.
-# Both run with no display and with libGL unloadable. Each takes 7 GB, which a failure leaves for inspection.
+# wheel:    the working tree, built into an sdist and from that a wheel.
+# git:      the last commit, by URL, without decord as on Arm.
+# existing: the wheel, in a layer over PYTHON's own working mmaction2 environment, which is only read.
+# All run with no display, the first two with libGL unloadable. A failure leaves up to 7 GB for inspection.
 set -euo pipefail
 
 if [ $# -eq 0 ]; then
@@ -31,35 +32,71 @@ refuses() { # refuses WORDS COMMAND...: the command fails, and its message holds
     fi
 }
 
-step "Installing by $route on $("$python" --version)"
-"$python" -m venv environment
-export PATH=$work/environment/bin:$PATH
-unset PYTHONPATH DISPLAY WAYLAND_DISPLAY
-case $route in
-wheel)
+build_wheel() {
     mkdir source
     git -C "$repository" ls-files -z --cached --others --exclude-standard |
         tar -C "$repository" --null -T - -c | tar -C source -x
-    add build
-    python -m build --outdir dist source >build.log
-    rm -r source
-    add dist/*.whl transformers
+    python -m pip install --quiet --no-compile --target builder build
+    PYTHONPATH=builder python -m build --outdir dist source >build.log
+    rm -r source builder
+}
+site_of() { "$1" -c "import sysconfig; print(sysconfig.get_path('purelib'))"; }
+
+check_without_libgl() {
+    step "Without libGL, the message names the remedy, and the remedy works"
+    mkdir libraries
+    touch libraries/{libGL.so.1,libglib-2.0.so.0,libxcb.so.1} # found first, and too short to load
+    export LD_LIBRARY_PATH=$work/libraries
+    refuses opencv-contrib-python-headless ocp demo
+    refuses opencv-contrib-python-headless ocp trajectories clip.avi
+    add --force-reinstall --no-deps opencv-contrib-python-headless
+}
+
+check_host_is_untouched() {
+    step "The environment's own libraries are neither upgraded nor shadowed, and its mmaction2 still imports"
+    python -m pip list --local --format freeze | tee added | xargs
+    if grep -iE '^(torch|torchvision|numpy|scipy|scikit.learn|mmcv.*|mmengine|mmaction2|opencv.*)==' added; then
+        exit 1
+    fi
+    python -c "import mmaction.models"
+}
+
+step "Installing by the $route route on $("$python" --version)"
+unset PYTHONPATH DISPLAY WAYLAND_DISPLAY
+host=$(site_of "$python")
+"$python" -m venv environment
+export PATH=$work/environment/bin:$PATH
+case $route in
+wheel)
+    build_wheel
+    "$repository/tools/install_cpu_torch.sh" python
+    add dist/*.whl
+    step "Without mmaction2, the message names the remedy, and the remedy works"
+    refuses 'ocp_mmaction\[mmaction2\]' ocp demo
+    add "ocp_mmaction[mmaction2]"
+    check_without_libgl
     ;;
 git)
+    "$repository/tools/install_cpu_torch.sh" python
     add --no-deps mmaction2==1.2.0
-    add "git+file://$repository"
+    add "ocp_mmaction[mmaction2] @ git+file://$repository"
     python -m pip uninstall --quiet --yes decord
+    check_without_libgl
     ;;
-*) echo "The routes are wheel and git." >&2 && exit 2 ;;
+existing)
+    build_wheel
+    python -m pip uninstall --quiet --yes setuptools # the layer's own would hide the environment's
+    echo "import site; site.addsitedir('$host')" >"$(site_of python)/host.pth"
+    python -c "import mmaction.models"
+    if python -c "import sys; sys.exit(sys.version_info < (3, 11))"; then
+        add dist/*.whl "transformers<4.56"
+    else
+        add dist/*.whl
+    fi
+    check_host_is_untouched
+    ;;
+*) echo "The routes are wheel, git and existing." >&2 && exit 2 ;;
 esac
-
-step "Without libGL, the message names the remedy, and the remedy works"
-mkdir libraries
-touch libraries/{libGL.so.1,libglib-2.0.so.0,libxcb.so.1} # found first, and too short to load
-export LD_LIBRARY_PATH=$work/libraries
-refuses opencv-contrib-python-headless ocp demo
-refuses opencv-contrib-python-headless ocp trajectories clip.avi
-add --force-reinstall --no-deps opencv-contrib-python-headless
 
 step "ocp demo"
 ocp demo
@@ -77,8 +114,13 @@ test -s model/model.pth
 step "mim train, on a config from the package"
 configs=$(python -c "from ocp_mmaction.workflows.configs import CONFIGS; print(CONFIGS)")
 [[ $configs == "$work"/environment/* ]]
-mim train mmaction2 "$configs/ocp_demo.py" --cfg-options train_cfg.max_epochs=5 >mim.log
+python -m mim train mmaction2 "$configs/ocp_demo.py" --cfg-options train_cfg.max_epochs=5 >mim.log
 test -s work_dirs/ocp_demo/epoch_5.pth
+
+step "mmaction2's confusion matrix, of that checkpoint"
+python "$repository/tools/confusion_matrix.py" "$configs/ocp_demo.py" work_dirs/ocp_demo/epoch_5.pth \
+    --show-path confusion.png >confusion.log
+test -s confusion.png
 
 if [ ${#unhelpful[@]} -gt 0 ]; then
     printf 'This did not name its remedy: %s\n' "${unhelpful[@]}" >&2
