@@ -52,12 +52,21 @@ check_without_libgl() {
     add --force-reinstall --no-deps opencv-contrib-python-headless
 }
 
-check_host_is_untouched() {
-    step "The environment's own libraries are neither upgraded nor shadowed, and its mmaction2 still imports"
-    python -m pip list --local --format freeze | tee added | xargs
-    if grep -iE '^(torch|torchvision|numpy|scipy|scikit.learn|mmcv.*|mmengine|mmaction2|opencv.*)==' added; then
-        exit 1
+add_to_host() {
+    local delicate='(torch|torchvision|numpy|scipy|scikit.learn|mmcv[a-z_-]*|mmengine|mmaction2|opencv[a-z_-]*)'
+    python -c "import mmaction.models"
+    if python -c "import sys; sys.exit(sys.version_info >= (3, 11))"; then
+        step "On Python 3.10, even a plain install would keep the libraries that mmaction2 stands on"
+        python -m pip install --dry-run dist/*.whl | grep '^Would install' | tee plain
+        if grep -iE " $delicate-[0-9]" plain; then exit 1; fi
+        grep -qE ' transformers-4\.5[0-5]\.' plain
     fi
+
+    step "The documented install only adds packages, and mmaction2 still imports by itself"
+    python -m pip list --format freeze >keep.txt
+    add -c keep.txt dist/*.whl "transformers<4.56"
+    python -m pip list --format freeze >after.txt
+    if grep -vxFf after.txt keep.txt || grep -vxFf keep.txt after.txt | grep -iE "^$delicate=="; then exit 1; fi
     python -c "import mmaction.models"
 }
 
@@ -87,13 +96,7 @@ existing)
     build_wheel
     python -m pip uninstall --quiet --yes setuptools # the layer's own would hide the environment's
     echo "import site; site.addsitedir('$host')" >"$(site_of python)/host.pth"
-    python -c "import mmaction.models"
-    if python -c "import sys; sys.exit(sys.version_info < (3, 11))"; then
-        add dist/*.whl "transformers<4.56"
-    else
-        add dist/*.whl
-    fi
-    check_host_is_untouched
+    add_to_host
     ;;
 *) echo "The routes are wheel, git and existing." >&2 && exit 2 ;;
 esac
