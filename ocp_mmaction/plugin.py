@@ -21,6 +21,7 @@ from ocp_mmaction.backbones.frame_order import keep_frame_order
 from ocp_mmaction.backbones.time_axis import keep_time_axis
 from ocp_mmaction.checkpoints.files import load_from_local
 from ocp_mmaction.engine.launching import launch_on_any_device
+from ocp_mmaction.engine.precision import survive_early_overflow
 from ocp_mmaction.engine.runner import FeatureRunner
 from ocp_mmaction.engine.saving import write_checkpoints_safely
 from ocp_mmaction.models.head import PoolingHead
@@ -53,6 +54,7 @@ def _runner_from_cfg(cls: type[Runner], cfg: Any) -> Runner:
         if cfg["model"].get("backbone"):
             keep_frame_order(cfg)
         write_checkpoints_safely(cfg)
+        survive_early_overflow(cfg)
         launch_on_any_device(cfg)
     return _build_runner(cls, cfg)
 

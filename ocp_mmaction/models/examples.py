@@ -35,13 +35,6 @@ class Examples:
     validation: Tensor
     multi_label: bool = False
 
-    @classmethod
-    def of_labels(cls, labels: Tensor, num_classes: int, groups: Tensor | None = None) -> "Examples":
-        """Unseen training videos with one class each. By default, each is its own source."""
-        everyone = torch.ones(len(labels), dtype=torch.bool)
-        groups = torch.arange(len(labels)) if groups is None else groups
-        return cls(F.one_hot(labels, num_classes).bool(), groups, everyone, ~everyone)
-
     def __len__(self) -> int:
         return len(self.targets)
 

@@ -78,7 +78,7 @@ class GlobalFisherFusion(nn.Module):
 
     def margins(self, vectors: Tensor) -> Tensor:
         """The SVM's own scores, `(batch, classes)`."""
-        return F.linear(vectors.float(), self.weight, self.bias)
+        return F.linear(vectors.to(self.weight.dtype), self.weight, self.bias)
 
     def forward(self, scores: Tensor, vectors: Tensor) -> Tensor:
         """The fused scores, before the softmax."""

@@ -1,9 +1,10 @@
 """Centring and scaling pooled values, so that the classifier hears every filter and stream."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
+from typing_extensions import Self
 
 # The mean squared length of a normalised vector. At this length, stock learning rates suit the classifier.
 ENERGY = 256.0
@@ -72,6 +73,15 @@ class Normalisation(nn.Module):
         self.variance.copy_(sums.lerp(sums.mean(dim=0), 1 / (1 + widths * (videos - 1))))
         self.count.fill_(videos)
         self.fixed.fill_(1)
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        """`half()` and the like pass over the statistics, whose sums and counts they could not hold."""
+
+        def unless_coarser(tensor: Tensor) -> Tensor:
+            converted = fn(tensor)
+            return tensor.to(converted.device) if converted.element_size() < 4 else converted
+
+        return super()._apply(unless_coarser, recurse)
 
     def _follow(self, pooled: Tensor) -> None:
         if not pooled.isfinite().all():  # mixed precision overflows now and then, and skips the step

@@ -1,17 +1,24 @@
 """Batching sequences of unequal length."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.func import functional_call
+from torch.utils.checkpoint import checkpoint
 
 from ocp_mmaction.errors import InputError
+from ocp_mmaction.pooling.ops import has_kernels
 
 GLOBAL_STREAM = "global"
+Layer = Callable[[Tensor, Tensor], Tensor]
 # Videos are padded to one length unless that takes both this many values, and this many times their own.
 _FREE_VALUES, _MOST_PADDING = 2**24, 4
+# The most values that are held at once, unless one video has more. The definition needs far more for each.
+_MOST_VALUES, _MOST_WITHOUT_KERNELS = 2**28, 2**24
 
 
 class Padded(NamedTuple):
@@ -27,28 +34,65 @@ class Padded(NamedTuple):
     lengths: Tensor
     rows: list[int]
 
+    def through(self, function: Layer) -> Tensor:
+        """The function's result."""
+        return function(self.frames, self.lengths)
+
+
+class Unread(NamedTuple):
+    """A `Padded` of a batch that is too large to hold. It is read for each use, the backward pass too."""
+
+    read: Callable[[], Tensor]
+    lengths: Tensor
+    rows: list[int]
+
+    @property
+    def frames(self) -> Tensor:
+        """A new copy."""
+        return self.read()
+
+    def through(self, function: Layer) -> Tensor:
+        """The function's result. A module in training keeps nothing for its gradient, and runs again then."""
+        if not (isinstance(function, nn.Module) and function.training and torch.is_grad_enabled()):
+            return function(self.frames, self.lengths)
+        # Training moves a module's statistics. The second run moves only a copy, as the first found them.
+        buffers = iter([{}, {name: each.clone() for name, each in function.named_buffers()}])
+        return checkpoint(
+            lambda _: functional_call(function, next(buffers), (self.frames, self.lengths)),
+            next(function.parameters()),  # tells the device, whose autocast and random state are replayed
+            use_reentrant=False,
+        )
+
 
 class FeatureBatch(NamedTuple):
     """A batch of videos.
 
     Attributes:
-        parts: Their frames. There is one part, unless a long video would pad the others out of proportion.
+        parts: Their frames. There is one part, unless a long video would pad the others out of proportion,
+            or all together would take too much memory.
         video: The global Fisher vectors, `(batch, width)`, if there are any.
     """
 
-    parts: list[Padded]
+    parts: Sequence[Padded | Unread]
     video: Tensor | None = None
 
-    def map(self, function: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
+    def map(self, function: Layer) -> Tensor:
         """A function of `(frames, lengths)` that gives a row for each video, over the whole batch."""
-        results = [function(part.frames, part.lengths) for part in self.parts]
+        return self._in_order([part.through(function) for part in self.parts])
+
+    @property
+    def lengths(self) -> Tensor:
+        """Each video's steps."""
+        return self._in_order([part.lengths for part in self.parts])
+
+    def _in_order(self, results: list[Tensor]) -> Tensor:
         if len(results) == 1:
             return results[0]
         return torch.cat(results)[np.argsort([row for part in self.parts for row in part.rows])]
 
 
-def group_by_length(lengths: Sequence[int], channels: int) -> list[list[int]]:
-    """The rows of a batch in as few groups as keep its padding in proportion."""
+def group_by_length(lengths: Sequence[int], channels: int, most: int) -> list[list[int]]:
+    """The rows of a batch in as few groups as keep its padding in proportion, and each to `most` values."""
     groups: list[list[int]] = []
     longest = steps = 0
     for row in sorted(range(len(lengths)), key=lambda row: -lengths[row]):
@@ -56,7 +100,7 @@ def group_by_length(lengths: Sequence[int], channels: int) -> list[list[int]]:
         wasteful = (
             padded > _MOST_PADDING * (steps + lengths[row]) or longest > _MOST_PADDING**2 * lengths[row]
         )
-        if not groups or (wasteful and padded > _FREE_VALUES // channels):
+        if not groups or padded > most // channels or (wasteful and padded > _FREE_VALUES // channels):
             groups.append([])
             longest, steps = lengths[row], 0
         groups[-1].append(row)
@@ -95,16 +139,28 @@ class FeatureDataPreprocessor(nn.Module):
             _check(streams, channels, sample.get("filename", "A video"))
 
         lengths = np.array([len(streams[0]) for streams in videos])
-        groups = group_by_length(lengths.tolist(), channels)
+        most = _MOST_VALUES if has_kernels(self.device) else _MOST_WITHOUT_KERNELS
+        groups = group_by_length(lengths.tolist(), channels, most)
         half = all(stream.dtype == np.float16 for streams in videos for stream in streams)
         sizes = [len(rows) * int(lengths[rows].max()) * channels for rows in groups]
-        memory = self._allocate(sum(sizes), torch.float16 if half else torch.float32, reuse=training)
-        parts = []
-        for rows, block in zip(groups, memory.split(sizes), strict=True):
-            frames = block.view(len(rows), -1, channels)
+        dtype = torch.float16 if half else torch.float32
+
+        def padded(rows: list[int], memory: Tensor | None = None) -> Tensor:
+            shape = len(rows), int(lengths[rows].max()), channels
+            frames = torch.empty(shape, dtype=dtype) if memory is None else memory.view(shape)
             for row, target in zip(rows, frames.numpy(), strict=True):
                 np.concatenate(videos[row], axis=1, out=target[: lengths[row]])
-            parts.append(Padded(frames.to(self.device), torch.from_numpy(lengths[rows]), rows))
+            return frames.to(self.device)
+
+        parts: Sequence[Padded | Unread]
+        if len(groups) > 1 and sum(sizes) > most:
+            parts = [Unread(partial(padded, rows), torch.from_numpy(lengths[rows]), rows) for rows in groups]
+        else:
+            blocks = self._allocate(sum(sizes), dtype, reuse=training).split(sizes)
+            parts = [
+                Padded(padded(rows, block), torch.from_numpy(lengths[rows]), rows)
+                for rows, block in zip(groups, blocks, strict=True)
+            ]
         wants_video = GLOBAL_STREAM in inputs and not training
         video = torch.from_numpy(np.stack(inputs[GLOBAL_STREAM])).to(self.device) if wants_video else None
         return dict(inputs=FeatureBatch(parts, video), data_samples=samples)

@@ -1,5 +1,6 @@
 """The videos that a head is fitted on, as passes of a layer over them."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import torch
@@ -7,13 +8,12 @@ from torch import Tensor
 
 from ocp_mmaction.models.examples import Examples
 from ocp_mmaction.models.lengths import cropped_and_thinned, shorter_lengths
-from ocp_mmaction.models.preprocessor import FeatureBatch
+from ocp_mmaction.models.preprocessor import FeatureBatch, Layer, Padded
 
 _SAMPLED_VIDEOS, _FRAMES_EACH = 256, 16
 _KEPT_VALUES = 2**25  # the most that a sample, or a set that is read only once, may hold
 
 Reader = Callable[[Sequence[int]], Iterator[FeatureBatch]]
-Layer = Callable[[Tensor, Tensor], Tensor]
 
 
 class Videos:
@@ -55,7 +55,7 @@ class Videos:
             if not done:
                 results = torch.empty(len(self.examples), *values.shape[1:])
             results[done : done + len(values)] = values
-            lengths.append(batch.map(lambda _, each: each))
+            lengths.append(batch.lengths)
             done += len(values)
         self._lengths = torch.cat(lengths)
         return results
@@ -76,9 +76,11 @@ class Videos:
         if self._kept is not None:
             yield from self._kept
             return
-        kept, values = [], 0
+        kept, values = [], 0.0
         for batch in self._read(range(len(self.examples))):
-            values += sum(part.frames.numel() for part in batch.parts)
+            values += sum(
+                part.frames.numel() if isinstance(part, Padded) else math.inf for part in batch.parts
+            )
             if values <= _KEPT_VALUES:
                 kept.append(batch._replace(video=None))
             yield batch

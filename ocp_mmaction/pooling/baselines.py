@@ -13,6 +13,7 @@ from torch.nn.utils.rnn import pack_sequence, pad_packed_sequence
 
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.pooling.checks import checked_pyramid
+from ocp_mmaction.pooling.definition import without_autocast
 
 
 def _videos(x: Tensor, lengths: Tensor | None) -> list[Tensor]:
@@ -21,9 +22,9 @@ def _videos(x: Tensor, lengths: Tensor | None) -> list[Tensor]:
     return [video[:count].float() for video, count in zip(x, counts, strict=True)]
 
 
-def _standardised(video: Tensor) -> Tensor:
-    """Learned layers expect inputs of about unit size, whatever the features' scale."""
-    return F.normalize(video, dim=1) * video.shape[1] ** 0.5
+def _standardised(video: Tensor, layer: nn.Module) -> Tensor:
+    """Learned layers expect inputs of about unit size, whatever the features' scale, in their own type."""
+    return (F.normalize(video, dim=1) * video.shape[1] ** 0.5).to(next(layer.parameters()).dtype)
 
 
 def _pool_pyramid(video: Tensor, pyramid: Sequence[int], reduce: Literal["mean", "max"]) -> Tensor:
@@ -63,13 +64,16 @@ class RankPooling(nn.Module):
         self.out_features = 2 * in_channels
 
     def forward(self, x: Tensor, lengths: Tensor | None = None) -> Tensor:
-        return torch.stack([torch.cat([self._rank(v), self._rank(v.flip(0))]) for v in _videos(x, lengths)])
+        with without_autocast(x.device):  # running means differ only in digits that half precision lacks
+            return torch.stack(
+                [torch.cat([self._rank(v), self._rank(v.flip(0))]) for v in _videos(x, lengths)]
+            )
 
     def _rank(self, video: Tensor) -> Tensor:
         smoothed = F.normalize(video.cumsum(0), dim=1)
         time = torch.arange(1.0, len(video) + 1, device=video.device)
         gram = smoothed @ smoothed.T + self.ridge * torch.eye(len(video), device=video.device)
-        return F.normalize(torch.linalg.solve(gram.float(), time) @ smoothed, dim=0)
+        return F.normalize(torch.linalg.solve(gram, time) @ smoothed, dim=0)
 
 
 class FullConvPooling(nn.Module):
@@ -84,7 +88,7 @@ class FullConvPooling(nn.Module):
         self.out_features = width * sum(self.pyramid)
 
     def forward(self, x: Tensor, lengths: Tensor | None = None) -> Tensor:
-        windows = [self._windows(_standardised(video)) for video in _videos(x, lengths)]
+        windows = [self._windows(_standardised(video, self)) for video in _videos(x, lengths)]
         responses = F.relu(self.convolution(torch.cat(windows))).split([len(each) for each in windows])
         return torch.stack([_pool_pyramid(each, self.pyramid, "max") for each in responses])
 
@@ -103,9 +107,8 @@ class GRUPooling(nn.Module):
         self.out_features = 2 * width
 
     def forward(self, x: Tensor, lengths: Tensor | None = None) -> Tensor:
-        states, last = self.gru(
-            pack_sequence(list(map(_standardised, _videos(x, lengths))), enforce_sorted=False)
-        )
+        videos = [_standardised(video, self) for video in _videos(x, lengths)]
+        states, last = self.gru(pack_sequence(videos, enforce_sorted=False))
         padded, counts = pad_packed_sequence(states)
         return torch.cat([padded.sum(0) / counts[:, None].to(padded), last[0]], dim=1)
 
@@ -121,4 +124,5 @@ class AttentionPooling(nn.Module):
 
     def forward(self, x: Tensor, lengths: Tensor | None = None) -> Tensor:
         videos = _videos(x, lengths)
-        return torch.stack([self.query(_standardised(video))[:, 0].softmax(0) @ video for video in videos])
+        weights = [self.query(_standardised(video, self))[:, 0].float().softmax(0) for video in videos]
+        return torch.stack([each @ video for each, video in zip(weights, videos, strict=True)])

@@ -4,7 +4,7 @@ The kernels are tested against this. It is also what gets exported, and what run
 """
 
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 
 import torch
 from torch import Tensor
@@ -27,6 +27,12 @@ def pool(
     return maxima.relu().flatten(1), positions.flatten(1) * stride
 
 
+def without_autocast(device: torch.device) -> AbstractContextManager:
+    """A block that keeps its tensors' precision."""
+    autocasting = torch.amp.is_autocast_available(device.type) and torch.is_autocast_enabled(device.type)
+    return torch.autocast(device.type, enabled=False) if autocasting else nullcontext()
+
+
 def repeat_ends(x: Tensor, lengths: Tensor, lead: int, time: int) -> Tensor:
     """`time` frames of every video, from frame `-lead`. Its first and last stand for those outside it."""
     last = torch.where(lengths > 0, lengths - 1, x.shape[1])  # out of range, where ONNX would let -1 wrap
@@ -37,10 +43,9 @@ def repeat_ends(x: Tensor, lengths: Tensor, lead: int, time: int) -> Tensor:
 def filter_responses(x: Tensor, weight: Tensor, bias: Tensor, lengths: Tensor, windows: Windows) -> Tensor:
     """W_k^T r + b_k for each window r of each channel k, as (batch, filter, channel, position)."""
     _, time, channels = x.shape
-    interval, filters, device = weight.shape[2], len(windows.dilations), x.device.type
-    autocasting = torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device)
+    interval, filters = weight.shape[2], len(windows.dilations)
     responses = []
-    with torch.autocast(device, enabled=False) if autocasting else nullcontext():
+    with without_autocast(x.device):
         for f, (dilation, lead) in enumerate(zip(windows.dilations, windows.leads(interval), strict=True)):
             # With these frames to spare there are two responses or more, so export need not branch on `time`.
             spare = (interval - 1) * dilation + 1 + windows.stride

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import torch
 from mmaction.models.heads import BaseHead
 from mmaction.registry import MODELS
 from mmaction.structures import ActionDataSample
@@ -35,6 +36,9 @@ class TrainableHead(BaseHead):
             kwargs.setdefault("loss_cls", dict(type="BCELossWithLogits"))
         kwargs |= dict(multi_class=self.multi_class, average_clips=average_clips)
         super().__init__(self.num_classes, self.in_channels, **kwargs)
+        # `BaseHead` would put its accuracies on the device in float64, which Apple's GPU lacks.
+        self._ranks: tuple[int, ...] = self.topk
+        self.topk: tuple[int, ...] = ()
 
     def loss(self, feats: Any, data_samples: list[ActionDataSample], **kwargs: Any) -> dict[str, Tensor]:
         """The losses of a batch that has one view of each video."""
@@ -48,8 +52,15 @@ class TrainableHead(BaseHead):
                 f"Training takes one view of each video, not {len(cls_scores)} of {len(data_samples)}. Set "
                 "the training sampler's num_clips to cls_head.num_segments, or on a 3-D recognizer to 1."
             )
-        # The accuracy goes through NumPy, which has no bfloat16.
-        return super().loss_by_feat(cls_scores.float() + self.log_prior, data_samples)
+        scores = cls_scores.float() + self.log_prior  # `BaseHead` hands them to NumPy, which has no bfloat16
+        return self._accuracies(scores.detach(), data_samples) | super().loss_by_feat(scores, data_samples)
+
+    def _accuracies(self, scores: Tensor, data_samples: list[ActionDataSample]) -> dict[str, Tensor]:
+        labels = torch.stack([sample.gt_label.flatten() for sample in data_samples])
+        if labels.shape[1] > 1:  # several labels, or mixed ones
+            return {}
+        hits = scores.argsort(dim=1, descending=True) == labels.to(scores.device)
+        return {f"top{rank}_acc": hits[:, :rank].any(dim=1).float().mean() for rank in self._ranks}
 
     def average_clip(self, cls_scores: Tensor, num_segs: int = 1) -> Tensor:
         """Combine each video's views."""

@@ -154,7 +154,7 @@ def _evidence(
         scores, calls = _run(model, list(layers.values()), clip)
         slopes = torch.autograd.grad(scores.max(), [call.pooled for call in calls])
         for (name, layer), call, slope in zip(layers.items(), calls, slopes, strict=True):
-            value, worth = _maxima(layer, call.pooled.detach()).double(), _maxima(layer, slope).double()
+            value, worth = (_maxima(layer, each.detach()).cpu().double() for each in (call.pooled, slope))
             sums[name] += torch.stack([value * worth, value, worth]) / len(clips)
     return {name: (both - value * worth).sum(dim=0) for name, (both, value, worth) in sums.items()}
 

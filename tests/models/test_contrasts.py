@@ -4,8 +4,8 @@ from sklearn.decomposition import PCA
 
 from ocp_mmaction.models import OrderAwareConvHead
 from ocp_mmaction.models.contrasts import Contrasts
-from ocp_mmaction.models.examples import Examples
 from ocp_mmaction.models.start import find_start
+from tests.models.labelled import examples_of
 
 
 def near_copies(rows):
@@ -44,9 +44,7 @@ def test_the_start_finds_a_faint_order_under_loud_scenes_and_ignores_a_dead_stre
     torch.manual_seed(0)
     head, (x, labels) = OrderAwareConvHead(2, 20, 4, streams=(16, 4), pad_ends=True).eval(), videos(8)
     head.observe(x[:, 6])
-    find_start(
-        head.pooling(x).detach(), head.streams, head.row_groups, Examples.of_labels(labels, 2)
-    ).install(head)
+    find_start(head.pooling(x).detach(), head.streams, head.row_groups, examples_of(labels, 2)).install(head)
     x, labels = videos(200)
     x[:, :, 16:] = torch.randn(200, 12, 4)
     assert (head(x).argmax(1) == labels).float().mean() > 0.95

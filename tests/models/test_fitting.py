@@ -12,6 +12,7 @@ from ocp_mmaction.models.fitting import fit_head
 from ocp_mmaction.models.preprocessor import FeatureBatch, Padded
 from ocp_mmaction.models.videos import Videos
 from ocp_mmaction.pooling import cpu
+from tests.models.labelled import examples_of
 
 
 def padded(clips):
@@ -29,7 +30,7 @@ def fit(clips, labels, head=None, **learning):
         for part in torch.tensor(rows).split(16):
             yield FeatureBatch([Padded(*padded([clips[row] for row in part]), list(range(len(part))))])
 
-    examples = labels if isinstance(labels, Examples) else Examples.of_labels(labels, 2)
+    examples = labels if isinstance(labels, Examples) else examples_of(labels, 2)
     head = head or new_head(clips[0].shape[1], examples.targets.shape[1], examples.multi_label, **learning)
     torch.manual_seed(0)
     return head, fit_head(head, Videos(read, examples))
@@ -57,7 +58,7 @@ def learned():
 
 def test_networks_learn_what_no_channel_shows_alone_and_held_out_videos_say_so(learned):
     head, found = learned
-    examples = Examples.of_labels(in_step(120, seed=1)[1], 2)
+    examples = examples_of(in_step(120, seed=1)[1], 2)
     assert examples.accuracy(found.before) < 0.7 < 0.9 < examples.accuracy(found.held_out)
     assert max(found.shares, key=found.shares.get) == "networks"
     assert accuracy(head, *in_step(200, seed=2)) > 0.95
@@ -156,7 +157,7 @@ def test_noise_and_tiny_sets_get_no_networks():
 
 def test_a_few_validation_videos_do_not_stop_the_learning():
     clips, labels = in_step(124, seed=1)
-    examples = Examples.of_labels(labels, 2, torch.arange(124).clamp(max=120))
+    examples = examples_of(labels, 2, torch.arange(124).clamp(max=120))
     head, _ = fit(clips, replace(examples, validation=torch.arange(124) >= 120))
     assert accuracy(head, *in_step(200, seed=2)) > 0.95
 
@@ -172,6 +173,6 @@ def test_learning_is_a_switch_too(learning, learns):
 
 def test_features_that_were_made_with_the_labels_get_no_branches():
     clips, labels = in_step(120, seed=1)
-    head, found = fit(clips, replace(Examples.of_labels(labels, 2), unseen=torch.arange(120) >= 90))
+    head, found = fit(clips, replace(examples_of(labels, 2), unseen=torch.arange(120) >= 90))
     assert head.pooling.branches is None
     assert "seen the labels" in found.remark

@@ -7,9 +7,9 @@ from torch.nn import functional as F
 
 from ocp_mmaction.checkpoints.description import options_from_tensor, options_to_tensor
 from ocp_mmaction.errors import InputError
-from ocp_mmaction.models.examples import Examples
 from ocp_mmaction.models.start import find_start
 from ocp_mmaction.registered import OrderAwareConvHead
+from tests.models.labelled import examples_of
 
 
 def paper_scores(video, filters, biases, classifier, offsets, pyramid):
@@ -104,7 +104,7 @@ def test_the_fitted_start_does_not_depend_on_the_features_scale():
 def fitted(head, x, labels):
     head.observe(x[:, 6])
     find_start(
-        head.eval().pooling(x).detach(), head.streams, head.row_groups, Examples.of_labels(labels, 2)
+        head.eval().pooling(x).detach(), head.streams, head.row_groups, examples_of(labels, 2)
     ).install(head)
     return head
 

@@ -10,8 +10,8 @@ from sklearn.utils.class_weight import compute_sample_weight
 from torch.nn import functional as F
 
 from ocp_mmaction.models import GlobalFisherFusion
-from ocp_mmaction.models.examples import Examples
 from ocp_mmaction.models.start import find_start, ridge_classifier, search
+from tests.models.labelled import examples_of
 
 
 @pytest.fixture(autouse=True)
@@ -22,7 +22,7 @@ def seeded():
 def sample(count=60, signal=1.0, labels=None):
     labels = torch.arange(count) % 3 if labels is None else labels
     x = torch.randn(len(labels), 20) + signal * 2 * F.one_hot(labels, 20)
-    return x / 20**0.5, Examples.of_labels(labels, 3, torch.arange(len(labels)) // 4)
+    return x / 20**0.5, examples_of(labels, 3, torch.arange(len(labels)) // 4)
 
 
 def test_the_start_and_its_held_out_scores_are_those_of_scikit_learn_s_balanced_ridge_regression():
@@ -79,7 +79,7 @@ def test_rare_classes_are_not_given_up_whether_or_not_the_fit_is_exact(width):
     new, truth = videos(200, 200, 200)
     for counts in ((10, 10, 10), (400, 10, 10)):
         x, labels = videos(*counts)
-        start = find_start(x, [width], [1], Examples.of_labels(labels, 3))
+        start = find_start(x, [width], [1], examples_of(labels, 3))
         recalls.append(
             (F.linear(new - start.mean, start.weight, start.bias).argmax(1) == truth).float().mean()
         )

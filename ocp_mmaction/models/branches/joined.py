@@ -117,5 +117,6 @@ class Classifier(nn.Linear):
         return weight, self.share * self.bias + self.branch_bias
 
     def forward(self, input: Tensor) -> Tensor:
-        """Class scores."""
+        """Class scores. Whatever the head's precision, its input was normalised in single."""
+        input = input.to(self.weight.dtype)
         return super().forward(input) if self.training else F.linear(input, *self.whole())

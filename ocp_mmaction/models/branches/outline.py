@@ -56,7 +56,8 @@ class Outline(nn.Module):
 
     def observe(self, frames: Tensor, streams: Sequence[int]) -> None:
         """Take the centres and axes from some training frames, `(frames, channels)`."""
-        spread, centre = torch.std_mean(frames.float(), dim=0, correction=0)
+        frames = frames.cpu().float()  # for the same axes on any device, with or without linear algebra
+        spread, centre = torch.std_mean(frames, dim=0, correction=0)
         if len(spread) > NARROW:
             spread = torch.cat(
                 [part.hypot(part.square().mean().sqrt()) for part in spread.split(list(streams))]
