@@ -1,6 +1,7 @@
 """The error that users can put right."""
 
 from importlib.util import find_spec
+from math import inf
 from numbers import Integral
 
 
@@ -34,6 +35,13 @@ def checked_count(name: str, value: int, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, (int, Integral)) or value < least:
         raise InputError(f"{name} must be a whole number, {least} or more, not {value!r}.")
     return int(value)
+
+
+def checked_rate(name: str, value: float) -> float:
+    """Return a setting that is a number of frames or steps a second."""
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value < inf:
+        raise InputError(f"{name} is {value!r}. Give a positive number such as 30.")
+    return value
 
 
 def checked_switch(name: str, value: bool) -> bool:

@@ -5,9 +5,9 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -41,6 +41,14 @@ def options_from_tensor(tensor: Tensor) -> dict[str, Any]:
     return json.loads(bytes(tensor.tolist()))
 
 
+class FileStream(NamedTuple):
+    """How the user's own files of one stream are read: their rate, axis of time and headers, where known."""
+
+    fps: float | None
+    time_axis: int | None
+    columns: tuple[str, ...]
+
+
 @dataclass(frozen=True, eq=False)
 class Description:
     """The data that a model is for.
@@ -54,6 +62,8 @@ class Description:
         time_axis: The axis of its feature files that is time, if the user had to say.
         columns: The headers of their channels, if they were tables that have them.
         sources: The `digest_values` of each source that was trained or validated on, and has a name.
+        fps: The rate of its feature files or folders of frames, if that is known.
+        files: Those of its streams that come from the user's own files, one beside each clip.
     """
 
     classes: tuple[str, ...]
@@ -64,6 +74,8 @@ class Description:
     time_axis: int | None = None
     columns: tuple[str, ...] = ()
     sources: frozenset[str] = frozenset()
+    fps: float | None = None
+    files: Mapping[str, FileStream] = field(default_factory=dict)
 
     @property
     def width(self) -> int:
@@ -92,6 +104,8 @@ class Description:
                 time_axis=self.time_axis,
                 columns=self.columns,
                 sources=sorted(self.sources),
+                fps=self.fps,
+                files=self.files,
             ),
             "trained_on": np.frombuffer(digests, np.uint8).reshape(-1, 2, 16),
         }
@@ -119,6 +133,11 @@ class Description:
                 manifest.get("time_axis"),
                 tuple(manifest.get("columns", ())),
                 frozenset(manifest.get("sources", ())),
+                manifest.get("fps"),
+                {
+                    name: FileStream(fps, axis, tuple(columns))
+                    for name, (fps, axis, columns) in manifest.get("files", {}).items()
+                },
             )
         except KeyError as error:
             raise InputError(f"The checkpoint lacks its {error}. Use a whole checkpoint.") from error

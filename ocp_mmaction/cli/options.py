@@ -1,9 +1,13 @@
 """The options that several commands share."""
 
+import re
+from enum import Enum
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+
+from ocp_mmaction.errors import InputError
 
 Overrides = Annotated[
     list[str] | None,
@@ -47,6 +51,43 @@ GroupPattern = Annotated[
 TimeAxis = Annotated[
     int | None, _reading("1 for feature files of (channels, time), 0 for (time, channels).", min=0, max=1)
 ]
+
+
+class UnlabelledTime(str, Enum):
+    background = "background"
+    ignore = "ignore"
+
+
+Fps = Annotated[
+    float | None,
+    typer.Option(help="The rate of feature files and folders of frames.", show_default="30 for frames"),
+]
+LabelFps = Annotated[
+    float | None, _reading("The rate at which a list's frame numbers count, if not the files' own.")
+]
+Unlabelled = Annotated[
+    UnlabelledTime | None,
+    typer.Option(help="How to read the time outside a list's segments.", show_default="background"),
+]
+Files = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--files",
+        metavar="NAME=FOLDER[@FPS]",
+        help="Your own feature file for each clip, such as pose=poses@25, as one more stream.",
+    ),
+]
+
+
+def file_places(files: list[str] | None) -> dict[str, dict[str, Any]] | None:
+    """What --files says, as `data.files`."""
+    places = {}
+    for text in files or ():
+        match = re.fullmatch(r"(\w+)=(.+?)(?:@(\d+\.?\d*))?", text)
+        if not match or match[1] in places:
+            raise InputError(f"--files {text}: write NAME=FOLDER or NAME=FOLDER@FPS, with each name once.")
+        places[match[1]] = given(folder=Path(match[2]).expanduser(), fps=match[3] and float(match[3]))
+    return places or None
 
 
 def given(**flags: Any) -> dict[str, Any]:

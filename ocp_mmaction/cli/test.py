@@ -25,6 +25,10 @@ def test(
     group_column: options.GroupColumn = None,
     group_pattern: options.GroupPattern = None,
     time_axis: options.TimeAxis = None,
+    fps: options.Fps = None,
+    label_fps: options.LabelFps = None,
+    unlabelled: options.Unlabelled = None,
+    files: options.Files = None,
     weights: options.Weights = None,
     device: options.Device = None,
     boxes: options.Boxes = None,
@@ -35,6 +39,8 @@ def test(
     """Score a saved model on labelled clips that it has not seen."""
     data = options.given(test=clips, root=root, store=store, time_axis=time_axis, skip_bad=skip_bad)
     data |= options.given(label_column=label_column, group_column=group_column, group_pattern=group_pattern)
+    data |= options.given(fps=fps, label_fps=label_fps, unlabelled=unlabelled and unlabelled.value)
+    data |= options.given(files=options.file_places(files))
     data["motion"] = options.given(boxes=boxes)
     with redirect_stdout(sys.stderr):  # where libraries' remarks belong
         with starting_up():

@@ -43,6 +43,10 @@ def train(
     group_column: options.GroupColumn = None,
     group_pattern: options.GroupPattern = None,
     time_axis: options.TimeAxis = None,
+    fps: options.Fps = None,
+    label_fps: options.LabelFps = None,
+    unlabelled: options.Unlabelled = None,
+    files: options.Files = None,
     mirror: Annotated[
         bool,
         typer.Option(
@@ -76,6 +80,10 @@ def train(
     config.data.update(
         options.given(label_column=label_column, group_column=group_column, group_pattern=group_pattern)
     )
+    config.data.update(
+        options.given(fps=fps, label_fps=label_fps, unlabelled=unlabelled and unlabelled.value)
+    )
+    config.merge_from_dict(dict(data=options.given(files=options.file_places(files))))
     if mirror and config.data.motion:
         config.data.motion.mirror = True
     apply_flags(config.data, weights, skip_bad)

@@ -36,7 +36,12 @@ _MARK = _any_of(rf"{_ID} s name tag uuid uid hash key identifier initials pseudo
 _ORIGINAL = "(source|src|original|orig|parent)(video|file|recording|clip)"
 _SIDES = "train(or|val)?test"
 _PART = _any_of("clip segment action event")
-_UNIT = _any_of("time timestamp t frame f sec second seconds s ms msec idx index pts sample")
+_UNIT = _any_of("""
+    time timestamp t frames? f steps? secs? seconds? s ms msec millis milliseconds? min minutes? idx index pts
+    sample zeit
+""")
+_START = _any_of("start(ing)? begin(ning|n)? onset from debut anfang von inicio 开始")
+_END = _any_of("end(ing|e)? stop finish offset to fin bis 结束")
 _DETAIL = _any_of(r"""
     notes? comments? remarks? description caption url link date duration length fps width height size
     (n|num|total)?frames framecount k?fold cv cvfold camera cam view take trial repetition rep age sex gender
@@ -57,8 +62,8 @@ class Role(Enum):
         f"(recording)?(session|sess|source|observation|visit|episode|match|game|cage|sitzung|sesion){_MARK}?"
     )
     SPLIT = rf"(data|dataset|official|{_SIDES})?(split|subset|partition)(name|type|\d+)?|{_SIDES}"
-    START = f"{_PART}?{_UNIT}?(start(ing)?|begin(ning)?|onset|from|debut){_UNIT}{{0,2}}|firstframe|t0|in"
-    END = f"{_PART}?{_UNIT}?(end(ing|e)?|stop|finish|offset|to|fin){_UNIT}{{0,2}}|lastframe|t1|out"
+    START = f"{_PART}?{_UNIT}?{_START}{_UNIT}{{0,2}}|firstframe|t0|in"
+    END = f"{_PART}?{_UNIT}?{_END}{_UNIT}{{0,2}}|lastframe|t1|out"
     MOMENT = "segments?|timestamps?|times?|timesec|(time|frame)?(range|span|interval)s?"
     PATH = "(video|vid|clip|media|features?|rel|relative|full|frames?)?(file|dir|folder)?(path|name|id)?|key"
     DETAIL = f"{_DETAIL}(s|sec|seconds|ms|id)?"  # never taken for the label unasked
@@ -78,7 +83,7 @@ def squeezed(header: str) -> str:
 @lru_cache(maxsize=4096)
 def role_of(header: str) -> Role | None:
     """What the header names, if it is a usual one. Of "meta.signer", the last part counts."""
-    for text in (header, header.rpartition(".")[2], re.sub(r"\s*[(\[].*", "", header)):
+    for text in (header, header.rpartition(".")[2], re.sub(r"\s*[(\[].*| - .*", "", header)):
         for role, pattern in _PATTERNS.items():
             if squeezed(text) and pattern.fullmatch(squeezed(text)):
                 return role

@@ -1,16 +1,20 @@
 """A config's `data` block: where the clips are, which split to use, and how features are made."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Literal
 
 from typing_extensions import Self
 
+from ocp_mmaction.checkpoints.description import Description
 from ocp_mmaction.datasets.annotations import LabelledSet, Sides, read_set, read_sides, read_split
-from ocp_mmaction.errors import InputError, checked_count, checked_switch
+from ocp_mmaction.datasets.beside import FileSettings
+from ocp_mmaction.errors import InputError, checked_count, checked_rate, checked_switch
 from ocp_mmaction.features import FeatureSettings
 from ocp_mmaction.features.settings import build_settings
+
+_OWN_STREAMS = ("appearance", "motion", "global", "features", "times", "edges")
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,10 @@ class DataBlock:
         label_column: Which column of a list holds the labels, if its header does not show that.
         group_column: Likewise for the sources.
         time_axis: 1 for feature files of (channels, time), or 0 to confirm (time, channels).
+        fps: The rate of feature files and folders of frames, which carry no times. Folders default to 30.
+        label_fps: The rate at which the frame numbers of a list of segments count, if not the files' own.
+        unlabelled: Whether the time outside all segments is a "background" class, or to "ignore".
+        files: Further streams from your own feature files, one beside each clip, by name.
         store: The feature store's folder. Any number of sets and jobs can share one.
         skip_bad: Leave out clips that cannot be read, instead of stopping. The metrics count them.
     """
@@ -46,6 +54,10 @@ class DataBlock:
     label_column: str | int | None = None
     group_column: str | int | None = None
     time_axis: int | None = None
+    fps: float | None = None
+    label_fps: float | None = None
+    unlabelled: Literal["background", "ignore"] = "background"
+    files: Mapping[str, FileSettings] = field(default_factory=dict)
     store: str = "work_dirs/features"
     skip_bad: bool = False
     features: FeatureSettings = field(default_factory=FeatureSettings)
@@ -59,6 +71,14 @@ class DataBlock:
             raise InputError(
                 "data.split needs data.layout. For your own splits, set data.train and data.test."
             )
+        for name, rate in dict(fps=self.fps, label_fps=self.label_fps).items():
+            if rate is not None:
+                checked_rate(f"data.{name}", rate)
+        if self.unlabelled not in ("background", "ignore"):
+            raise InputError(f"data.unlabelled is {self.unlabelled!r}. Choose 'background' or 'ignore'.")
+        for name in self.files:
+            if not str(name).isidentifier() or name in (*_OWN_STREAMS, *self.features.frame_streams):
+                raise InputError(f"{name!r} cannot name a stream of data.files. Choose another word.")
         checked_switch("data.skip_bad", self.skip_bad)
         checked_count("data.folds", self.folds, least=2)
         if self.fold not in (None, *range(1, self.folds + 1)):
@@ -78,9 +98,14 @@ class DataBlock:
                 f"data.{min(unknown)} is not a setting. Choose from: {', '.join(sorted(own | extraction))}."
             )
         features = FeatureSettings.from_dict({name: values[name] for name in extraction & set(values)})
-        return build_settings(
-            cls, {name: values[name] for name in own & set(values)} | {"features": features}, "data"
-        )
+        if "folder_fps" in values.get("video", {}):
+            raise InputError("data.video.folder_fps follows from data.fps. Set that.")
+        if not isinstance(files := values.get("files") or {}, Mapping):
+            raise InputError(f"data.files is {files!r}. Write it as dict(pose=dict(folder='poses', fps=25)).")
+        places = {name: build_settings(FileSettings, files[name], f"data.files.{name}") for name in files}
+        stated = {name: values[name] for name in own & set(values)}
+        block = build_settings(cls, stated | dict(features=features, files=places), "data")
+        return replace(block, features=features.with_folder_fps(block.fps))
 
     @classmethod
     def of_config(cls, config: Mapping[str, Any]) -> Self:
@@ -90,7 +115,7 @@ class DataBlock:
             return block
         return replace(block, features=replace(block.features, motion=None))
 
-    def read_sides(self) -> Sides:
+    def read_sides(self, trained: Description | None = None) -> Sides:
         """The clips as they are listed. `fold` is left for later, when their sources are known."""
         if self.layout is not None:
             root = Path(str(self.root))
@@ -100,14 +125,15 @@ class DataBlock:
             raise InputError(
                 "The config names no training clips. Set data.train, or data.layout and data.root."
             )
-        return read_sides(self.train, self.test, self.val, **self._reading)
+        return read_sides(self.train, self.test, self.val, **self._reading(trained))
 
-    def read_test_set(self, classes: Sequence[str], multi_label: bool) -> LabelledSet:
-        """Your own test list, for a model with these classes. The training clips need not be there."""
+    def read_test_set(self, trained: Description) -> LabelledSet:
+        """Your own test list, for a trained model. The training clips need not be there."""
         assert self.test
-        return read_set(self.test, side="test", classes=classes, multi_label=multi_label, **self._reading)
+        known: dict[str, Any] = dict(classes=trained.classes, multi_label=trained.multi_label)
+        return read_set(self.test, side="test", **known, **self._reading(trained))
 
-    @property
-    def _reading(self) -> dict[str, Any]:
-        names = ("root", "group_pattern", "label_column", "group_column")
-        return {name: getattr(self, name) for name in names}
+    def _reading(self, trained: Description | None) -> dict[str, Any]:
+        names = ("root", "group_pattern", "label_column", "group_column", "label_fps")
+        fps = self.fps or (trained.fps if trained else None)
+        return {name: getattr(self, name) for name in names} | dict(fps=fps)

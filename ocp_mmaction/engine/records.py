@@ -1,6 +1,6 @@
 """From surveyed clips to dataset records: preparing what is missing, and checking what must hold."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -9,8 +9,10 @@ from ocp_mmaction.checkpoints.description import FEATURE_FILES, Description, Fin
 from ocp_mmaction.datasets.annotations import LabelledSet, Sides
 from ocp_mmaction.datasets.annotations.notes import counted, some
 from ocp_mmaction.datasets.annotations.source_columns import source_spelling
+from ocp_mmaction.datasets.recordings import IGNORED, segment_records
 from ocp_mmaction.digests import digest_values
 from ocp_mmaction.engine.survey import Survey, list_bad_clips, refuse_bad_clips
+from ocp_mmaction.engine.timed_streams import Timed, keep_timed_streams
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.features.filling import fill, fit_and_fill
 from ocp_mmaction.parallel.progress import say
@@ -59,7 +61,8 @@ def prepare_training(
     else:
         survey, starts = _fit_and_fill(survey, splits)
     _settle_bad_clips(survey, skip_bad)
-    return [_prepared(sides, survey, *start) for sides, start in zip(splits, starts, strict=True)]
+    timed = keep_timed_streams(survey, trained)
+    return [_prepared(sides, survey, timed, *start) for sides, start in zip(splits, starts, strict=True)]
 
 
 def prepare_testing(test: LabelledSet, survey: Survey, skip_bad: bool, trained: Description) -> Prepared:
@@ -70,8 +73,18 @@ def prepare_testing(test: LabelledSet, survey: Survey, skip_bad: bool, trained: 
         say(flattery(shared))
     survey = _fill(survey, trained)
     _settle_bad_clips(survey, skip_bad)
-    skipped = [clip.path for clip in test.clips if clip.path in survey.inventory.bad]
-    return Prepared(trained, test=_records(test, survey, trained), skipped=skipped)
+    skipped = list(dict.fromkeys(clip.path for clip in test.clips if clip.path in survey.inventory.bad))
+    records = _records(test, survey, keep_timed_streams(survey, trained), trained)
+    return Prepared(trained, test=records, skipped=skipped)
+
+
+def refuse_fusion(are_segments: bool) -> None:
+    """Stop a model that fuses from reading segments."""
+    if are_segments:
+        raise InputError(
+            "Fusion reads the global Fisher vector of a whole recording, which says nothing of one segment. "
+            "Train with model.fusion=None, or give clips that are cut."
+        )
 
 
 def flattery(shared: Sequence[str]) -> str:
@@ -97,15 +110,26 @@ def _fill(survey: Survey, trained: Description) -> Survey:
 def _fit_and_fill(survey: Survey, splits: Sequence[Sides]) -> tuple[Survey, list[tuple[Description, set]]]:
     """For each split, the description of its model, and the labels and sources that its encoder has seen."""
     first = splits[0].train
-    blank = Description(first.classes, {}, multi_label=first.multi_label, time_axis=survey.time_axis)
+    blank = Description(
+        first.classes,
+        {name: files.width for name, files in survey.beside.items()},
+        multi_label=first.multi_label,
+        time_axis=survey.time_axis,
+        fps=survey.fps,
+        files={name: files.stream for name, files in survey.beside.items()},
+    )
     if survey.store is None:
-        description = replace(blank, streams={FEATURE_FILES: survey.channels}, columns=survey.columns)
+        streams = {FEATURE_FILES: survey.channels, **blank.streams}
+        description = replace(blank, streams=streams, columns=survey.columns)
         return survey, [(description, set()) for _ in splits]
-    fits, inventory = fit_and_fill(survey.store, survey.inventory, [sides.train.clips for sides in splits])
+    labelled = [[clip for clip in sides.train.clips if not clip.is_blank] for sides in splits]
+    fits, inventory = fit_and_fill(survey.store, survey.inventory, labelled)
     starts = []
     for fit, sides in zip(fits, splits, strict=True):
         streams = {name: fit.encoder.width(name) for name in fit.encoder.settings.frame_streams}
-        description = replace(blank, classes=sides.train.classes, streams=streams, encoder=fit.encoder)
+        description = replace(
+            blank, classes=sides.train.classes, streams=streams | blank.streams, encoder=fit.encoder
+        )
         starts.append((description, {(video.label, video.group) for video in fit.seen}))
     return replace(survey, inventory=inventory), starts
 
@@ -123,35 +147,54 @@ def _settle_bad_clips(survey: Survey, skip: bool) -> None:
         say(f"{list_bad_clips(survey.inventory)}\nThey are left out.")
 
 
-def _prepared(sides: Sides, survey: Survey, description: Description, seen: set) -> Prepared:
+def _prepared(
+    sides: Sides, survey: Survey, timed: Mapping[Path, Timed], description: Description, seen: set
+) -> Prepared:
     fitted_on = _fingerprints(sides.train, survey) | _fingerprints(sides.val, survey)
     sources = description.sources.union(_named_sources(sides.train), _named_sources(sides.val))
     description = replace(description, trained_on=description.trained_on | fitted_on, sources=sources)
     # Only the motion stream's reduction learns from labels.
-    train = _records(sides.train, survey, description, seen if "motion" in description.streams else ())
-    val, test = (_records(side, survey, description) if side else [] for side in (sides.val, sides.test))
+    train = _records(sides.train, survey, timed, description, seen if "motion" in description.streams else ())
+    val, test = (
+        _records(side, survey, timed, description) if side else [] for side in (sides.val, sides.test)
+    )
     items = survey.inventory.items
-    digest = digest_values(sorted((items[Path(each["filename"])].digest, each["label"]) for each in train))
+    digest = digest_values(
+        sorted((items[Path(each["filename"])].digest, each["label"], *each.get("span", ())) for each in train)
+    )
     return Prepared(description, train, val, test, digest, sorted(survey.inventory.bad))
 
 
 def _records(
-    labelled: LabelledSet, survey: Survey, description: Description, seen: Collection[tuple[int, str]] = ()
+    labelled: LabelledSet,
+    survey: Survey,
+    timed: Mapping[Path, Timed],
+    description: Description,
+    seen: Collection[tuple[int, str]] = (),
 ) -> list[Record]:
-    if not (clips := survey.only_usable(labelled).clips):
-        raise InputError(f"None of the {len(labelled.clips)} clips can be used. Mend the files listed above.")
-    records = []
-    for clip in clips:
-        record = clip_record(clip, labelled, unseen=(clip.label, clip.group) not in seen)
-        if survey.store and (encoder := description.encoder):
-            video = survey.inventory.items[clip.path]
-            record["entries"] = {
-                name: str(survey.store.entry(name, video, encoder.motion)) for name in encoder.streams
-            }
-        else:
-            record.update(channels=survey.channels, time_axis=survey.time_axis)
-        records.append(record)
-    return records
+    clips = survey.only_usable(labelled).clips
+    if all(clip.is_blank for clip in clips):
+        raise InputError(f"None of the {labelled.counted()} can be used. Mend any files listed above.")
+    paths = dict.fromkeys(clip.path for clip in clips)
+    of_file = {path: _where_to_read(path, survey, timed.get(path), description) for path in paths}
+    records = [
+        clip_record(clip, labelled, unseen=(clip.label, clip.group) not in seen, **of_file[clip.path])
+        for clip in clips
+    ]
+    if labelled.unit is None:
+        return records
+    unlabelled = len(labelled.classes) if survey.block.unlabelled == "background" else IGNORED
+    return segment_records(replace(labelled, clips=clips), records, list(description.streams), unlabelled)
+
+
+def _where_to_read(path: Path, survey: Survey, timed: Timed | None, description: Description) -> Record:
+    entries = {}
+    if survey.store and (encoder := description.encoder):
+        video = survey.inventory.items[path]
+        entries = {name: str(survey.store.entry(name, video, encoder.motion)) for name in encoder.streams}
+    if timed:
+        return dict(entries=entries | timed.entries, edges=timed.edges)
+    return dict(entries=entries) if entries else dict(channels=survey.channels, time_axis=survey.time_axis)
 
 
 def _fingerprints(labelled: LabelledSet | None, survey: Survey) -> frozenset[Fingerprint]:
@@ -187,16 +230,21 @@ def _require_same_classes(labelled: LabelledSet, trained: Description) -> None:
 
 
 def _refuse_overlap(used: frozenset[Fingerprint], held: LabelledSet, survey: Survey, side: str) -> None:
-    """Stop at held-out clips that were trained on, unless they are a few copies under other names."""
+    """Stop at held-out clips that were trained on, unless they are a few copies under other names.
+
+    A recording is held out whole, or not at all: a model learns from its unlabelled time too.
+    """
     contents = {digest for digest, _ in used}
-    copies = [item for item in survey.inventory.usable(c.path for c in held.clips) if item.digest in contents]
-    shown = ", ".join(str(item.path) for item in copies[:5])
+    items = [survey.inventory.items[clip.path] for clip in survey.only_usable(held).clips]
+    copies = [item for item in items if item.digest in contents]
+    noun, whole = ("segments' recordings", "recordings") if held.unit else ("clips", "clips")
+    shown = ", ".join(list(dict.fromkeys(str(item.path) for item in copies))[:5])
     are_the_same = any(fingerprint(item.path, item.digest) in used for item in copies)
-    if are_the_same or len(copies) > max(1, _COPIES_TOLERATED * len(held.clips)):
+    if are_the_same or (copies and held.unit) or len(copies) > max(1, _COPIES_TOLERATED * len(held.clips)):
         raise InputError(
-            f"{len(copies)} of the {len(held.clips)} {side} clips are training clips too"
-            f"{', or validation clips' if side == 'test' else ''}, such as {shown}. Take them off one list, "
-            "or test on the split that the model was trained for (data.split, data.fold)."
+            f"{len(copies)} of the {len(held.clips)} {side} {noun} are training {whole} too"
+            f"{f', or validation {whole}' if side == 'test' else ''}, such as {shown}. Take them off one "
+            "list, or test on the split that the model was trained for (data.split, data.fold)."
         )
     if copies:
         say(f"{len(copies)} {side} clips are copies of training clips under other names: {shown}")

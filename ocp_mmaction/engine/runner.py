@@ -20,10 +20,11 @@ from ocp_mmaction.checkpoints.files import read_checkpoint
 from ocp_mmaction.engine import work_dir
 from ocp_mmaction.engine.data_block import DataBlock
 from ocp_mmaction.engine.hooks import FitStartHook
-from ocp_mmaction.engine.records import Prepared, Record, prepare_testing, prepare_training
+from ocp_mmaction.engine.records import Prepared, Record, prepare_testing, prepare_training, refuse_fusion
 from ocp_mmaction.engine.survey import survey_splits, survey_test_set
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.files import claimed
+from ocp_mmaction.models.preprocessor import GLOBAL_STREAM
 from ocp_mmaction.parallel.devices import choose_device
 from ocp_mmaction.parallel.ranks import from_first_rank
 from ocp_mmaction.registered.recognizer import FeatureRecognizer
@@ -105,9 +106,10 @@ class FeatureRunner(Runner):
         description = self.recognizer.description
         if not (self._has_loaded or description.trained_on):
             raise InputError("There is no trained model to test. Give a checkpoint.")
-        prepared = prepare_testing(
-            *survey_test_set(self._block, description), self._block.skip_bad, description
-        )
+        test, survey = survey_test_set(self._block, description)
+        if self.recognizer.fusion:
+            refuse_fusion(test.unit is not None)
+        prepared = prepare_testing(test, survey, self._block.skip_bad, description)
         self._skipped = len(prepared.skipped)
         self._test_dataloader["dataset"].update(self._dataset_options(prepared.test))
         self._test_evaluator: Any = _suited(self._test_evaluator, description)
@@ -175,6 +177,8 @@ class FeatureRunner(Runner):
                 raise InputError(
                     "val_cfg has no clips. Set data.val, or remove it and validate with data.fold."
                 )
+            if self.recognizer.fusion:
+                refuse_fusion(splits[0].train.unit is not None)
             [prepared] = prepare_training(splits, survey, self._block.skip_bad, trained)
         # The description will not do: it also holds the clips of the models that this one started from.
         self._training_set = prepared.digest
@@ -229,6 +233,8 @@ class FeatureRunner(Runner):
 
 def reading_only(streams: Sequence[str], records: Sequence[Record]) -> list[Record]:
     """The records with only these of their entries in the store."""
+    if GLOBAL_STREAM in streams:
+        refuse_fusion(any("span" in record for record in records))
     return [
         record | dict(entries={name: record["entries"][name] for name in streams})
         if "entries" in record

@@ -1,14 +1,16 @@
 """Looking at each listed clip once, before anything is extracted: its bytes, its length and its source."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from ocp_mmaction.checkpoints.description import Description
-from ocp_mmaction.datasets.annotations import Clip, LabelledSet, Sides
+from ocp_mmaction.checkpoints.description import FEATURE_FILES, Description
+from ocp_mmaction.datasets.annotations import Clip, LabelledSet, Sides, Unit
+from ocp_mmaction.datasets.beside import FilesBeside, find_beside
 from ocp_mmaction.datasets.feature_files import (
     columns_of,
     common_width,
@@ -16,6 +18,7 @@ from ocp_mmaction.datasets.feature_files import (
     is_feature_file,
     read_features,
 )
+from ocp_mmaction.datasets.recordings import require_within, unlabelled_note
 from ocp_mmaction.datasets.sources import check_copies_agree, find_sources, sketch
 from ocp_mmaction.datasets.splits import split_fold
 from ocp_mmaction.digests import digest_file
@@ -26,6 +29,7 @@ from ocp_mmaction.features.inventory import Inventory, Item, ask_each
 from ocp_mmaction.features.store import Store
 from ocp_mmaction.parallel.progress import say
 from ocp_mmaction.trajectories.boxes import refuse_shared_boxes
+from ocp_mmaction.video import duration_of
 
 _SKETCHES = "sketch-1"  # their folder in the store. A change to what `sketch` computes needs a new one
 
@@ -35,18 +39,31 @@ class Survey:
     """Clips that have been looked at.
 
     Attributes:
+        block: The config's `data`.
         inventory: Every listed clip, usable or not.
         store: Where videos' features go. None for feature files.
         channels: The width of feature files.
         time_axis: Their axis of time, if the user has had to say.
         columns: The headers of their channels, if they have any.
+        fps: The rate of the feature files or folders of frames, if it is known.
+        beside: The user's further streams, by name.
+        durations: How long each usable file lasts, if it has segments or further streams.
     """
 
+    block: DataBlock
     inventory: Inventory
     store: Store | None
     channels: int = 0
     time_axis: int | None = None
     columns: tuple[str, ...] = ()
+    fps: float | None = None
+    beside: Mapping[str, FilesBeside] = field(default_factory=dict)
+    durations: Mapping[Path, float] = field(default_factory=dict)
+
+    @property
+    def unit(self) -> Unit:
+        """That of times in its files."""
+        return "seconds" if self.store or self.fps else "steps"
 
     def only_usable(self, labelled: LabelledSet) -> LabelledSet:
         """The set without the clips that are known to be bad."""
@@ -68,13 +85,13 @@ def survey_splits(
         splits: Official splits, by default the block's own.
         trained: The description of a model whose features the clips must get.
     """
-    listed = [replace(block, split=split).read_sides() for split in splits or [block.split]]
+    listed = [replace(block, split=split).read_sides(trained) for split in splits or [block.split]]
     for line in listed[0].understood:
         say(line)
     # The benchmarks' names give their sources, and a few of their files stand in two classes.
     is_official = block.layout is not None
-    paths = [clip.path for sides in listed for clip in clips_of(sides)]
-    survey, sketches = _look_at(paths, block, trained, sketching=not is_official)
+    clips = [clip for sides in listed for clip in clips_of(sides)]
+    survey, sketches = _look_at(clips, block, trained, sketching=not is_official)
     settled = [_with_sources(sides, survey, sketches, is_official) for sides in listed]
     if block.fold is None:
         return settled, survey
@@ -90,14 +107,12 @@ def survey_test_set(
         [sides], survey = survey_splits(block, trained=trained)
         assert sides.test
         return sides.test, survey
-    test = (
-        block.read_test_set(trained.classes, trained.multi_label) if block.test else block.read_sides().test
-    )
+    test = block.read_test_set(trained) if block.test else block.read_sides(trained).test
     if test is None:
         raise InputError("The config names no test clips. Set data.test.")
     for line in test.understood:
         say(line)
-    survey, sketches = _look_at([clip.path for clip in test.clips], block, trained, sketching=with_sources)
+    survey, sketches = _look_at(test.clips, block, trained, sketching=with_sources)
     return _with_sources(Sides(test), survey, sketches, False).train if with_sources else test, survey
 
 
@@ -105,7 +120,10 @@ def _with_sources(sides: Sides, survey: Survey, sketches: dict[Path, np.ndarray]
     """The sides with each usable clip's source as its group."""
     digests = survey.inventory.digests
     usable = [clip for clip in clips_of(sides) if clip.path in digests]
-    sources = find_sources(usable, digests, None if is_official else sketches)
+    if sides.train.unit:  # a recording holds many classes, so its labels say nothing of its source
+        usable = list(dict.fromkeys(Clip(clip.path, (0,), clip.group) for clip in usable))
+    noun = "recording" if sides.train.unit else "clip"
+    sources = find_sources(usable, digests, None if is_official else sketches, noun)
     if not is_official:
         check_copies_agree(usable, digests)
         for line in sources.understood:
@@ -120,48 +138,91 @@ def _with_sources(sides: Sides, survey: Survey, sketches: dict[Path, np.ndarray]
 
 
 def _look_at(
-    paths: Sequence[Path], block: DataBlock, trained: Description | None, sketching: bool
+    clips: Sequence[Clip], block: DataBlock, trained: Description | None, sketching: bool
 ) -> tuple[Survey, dict[Path, np.ndarray]]:
-    """Hash and open each clip on all cores and ranks. With `sketching`, also return their sketches."""
-    paths = list(dict.fromkeys(paths))
+    """Hash and open each file on all cores and ranks. With `sketching`, also return their sketches."""
+    paths, are_segments = list(dict.fromkeys(clip.path for clip in clips)), clips[0].span is not None
+    if block.unlabelled != "background" and not are_segments:
+        raise InputError(
+            "The clips are no segments, so no time is unlabelled. Drop --unlabelled (data.unlabelled)."
+        )
+    survey = _blank_survey(paths, block, trained, are_segments)
+    seen, bad = ask_each(partial(_look, survey, sketching, are_segments or bool(survey.beside)), paths)
+    inventory = Inventory({path: each.item for path, each in seen.items()}, bad)
+    refuse_shared_boxes({path: item.boxes for path, item in inventory.items.items()}, inventory.digests.get)
+    durations = {path: each.duration for path, each in seen.items() if each.duration}
+    survey = replace(survey, inventory=inventory, durations=durations)
+    if first := next(iter(seen), None):
+        if survey.store is None:
+            say(describe(first, survey.channels, survey.time_axis))
+            survey = replace(survey, columns=survey.columns or columns_of(first))
+        for name, files in survey.beside.items():
+            rate = f"{files.stream.fps:g} a second" if files.stream.fps else "spread over the clip"
+            say(
+                f"{name!r} from {describe(files.file_of(first), files.width, files.stream.time_axis)}; {rate}"
+            )
+        if are_segments:
+            require_within(clips, durations, survey.unit)
+            say(unlabelled_note(clips, durations, block.unlabelled == "background"))
+    return survey, {path: each.sketch for path, each in seen.items() if each.sketch is not None}
+
+
+def _blank_survey(
+    paths: Sequence[Path], block: DataBlock, trained: Description | None, timed: bool
+) -> Survey:
+    """How the files are to be read. The first settles their kind, and a trained model all that it knows."""
     are_features = trained.encoder is None if trained else is_feature_file(paths[0])
     if odd := next((path for path in paths if is_feature_file(path) != are_features), None):
         kinds = ("feature files", "a video") if are_features else ("videos", "a feature file")
         raise InputError(f"The model is for {kinds[0]}, but {odd} is {kinds[1]}. Use one kind.")
+    fps = block.fps or (trained.fps if trained else None)
+    survey = Survey(block, Inventory({}), None, fps=fps, beside=find_beside(block.files, paths, trained))
     if are_features:
         axis = trained.time_axis if trained and block.time_axis is None else block.time_axis
-        width, columns = (trained.width, trained.columns) if trained else (common_width(paths, axis), ())
-        survey = Survey(Inventory({}), None, width, axis, columns)
-    else:
-        survey = Survey(Inventory({}), _store(block, trained))
+        if trained:
+            return replace(
+                survey, channels=trained.streams[FEATURE_FILES], time_axis=axis, columns=trained.columns
+            )
+        return replace(survey, channels=common_width(paths, axis), time_axis=axis)
+    store = _store(block, trained)
+    if (block.fps or timed) and any(path.is_dir() for path in paths):
+        return replace(survey, store=store, fps=store.settings.video.folder_fps)
+    if block.fps and not trained:
+        raise InputError(
+            "Videos have their own times, so --fps (data.fps) does not apply. Drop it. If a list's frame "
+            "numbers count at that rate, give it as --label-fps."
+        )
+    return replace(survey, store=store)
 
-    seen, bad = ask_each(partial(_look, survey, sketching), paths)
-    inventory = Inventory({path: item for path, (item, _) in seen.items()}, bad)
-    refuse_shared_boxes({path: item.boxes for path, item in inventory.items.items()}, inventory.digests.get)
-    if are_features and seen:
-        first = next(iter(seen))
-        say(describe(first, survey.channels, survey.time_axis))
-        survey = replace(survey, columns=survey.columns or columns_of(first))
-    sketches = {path: small for path, (_, small) in seen.items() if small is not None}
-    return replace(survey, inventory=inventory), sketches
+
+class _Seen(NamedTuple):
+    item: Item
+    sketch: np.ndarray | None
+    duration: float | None
 
 
-def _look(survey: Survey, sketching: bool, path: Path) -> tuple[Item, np.ndarray | None]:
-    if survey.store is None:
+def _look(survey: Survey, sketching: bool, timing: bool, path: Path) -> _Seen:
+    small = duration = None
+    if (store := survey.store) is None:
         digest = digest_file(path)
         features = read_features(path, survey.channels, survey.time_axis, survey.columns)
-        return Item(path, digest, len(features)), sketch(path, features) if sketching else None
-    video = survey.store.look_at(path)
-    return video, survey.store.remembered(
-        _SKETCHES, video.digest, partial(sketch, path)
-    ) if sketching else None
+        item = Item(path, digest, len(features))
+        small = sketch(path, features) if sketching else None
+    else:
+        item = store.look_at(path)
+        small = store.remembered(_SKETCHES, item.digest, partial(sketch, path)) if sketching else None
+    if timing:
+        duration = duration_of(path, store.settings.video) if store else item.frames / (survey.fps or 1)
+        for files in survey.beside.values():
+            files.read(path, np.array([0, duration]), survey.unit)
+    return _Seen(item, small, duration)
 
 
 def _store(block: DataBlock, trained: Description | None) -> Store:
     """A trained model fixes the features. The block says only where the store and the videos' boxes are."""
     settings = block.features
     if trained and (encoder := trained.encoder):
-        settings, network = encoder.settings, encoder.appearance
+        settings, network = encoder.settings.with_folder_fps(block.fps), encoder.appearance
         if settings.motion:
             encoder.box_files([], block.features.boxes)  # refuses boxes on one side alone
             settings = replace(settings, motion=replace(settings.motion, boxes=block.features.boxes))

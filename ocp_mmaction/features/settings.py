@@ -1,7 +1,7 @@
 """Everything that decides which features a video gets."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -131,6 +131,10 @@ class FeatureSettings:
         """The streams that have features for each step."""
         present = dict(appearance=self.appearance, motion=self.motion and self.motion.reduction)
         return [name for name in present if present[name]]
+
+    def with_folder_fps(self, fps: float | None) -> Self:
+        """The same settings for folders of frames at this rate, if one is given."""
+        return replace(self, video=replace(self.video, folder_fps=fps)) if fps else self
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any], where: str = "data") -> Self:

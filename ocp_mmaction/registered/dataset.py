@@ -70,6 +70,10 @@ class FeatureSequenceDataset(BaseDataset):
         classes = self._metainfo.get("classes")
         read = partial(read_set, self.ann_file, side=self.side, root=root, label_column=self.label_column)
         found = read(classes=classes, num_classes=self.num_classes)
+        if found.unit:
+            raise InputError(
+                f"{self.ann_file} lists segments of recordings. Give it as data.train or data.test."
+            )
         self._metainfo["classes"] = found.classes
         files = [clip.path for clip in found.clips if is_feature_file(clip.path)]
         channels = common_width(files, self.time_axis) if files else None

@@ -29,7 +29,8 @@ def source_of(results: dict[str, Any]) -> str:
 class LoadFeatureSequence(BaseTransform):
     """Read a clip's entries in the store, or its feature file. A raw video is left for the recognizer.
 
-    Required keys: `filename`; `entries`, `channels` and `time_axis` if known. Added keys: `streams`.
+    Required keys: `filename`; `entries`, a segment's `steps`, `channels` and `time_axis` if known.
+    Added keys: `streams`.
 
     Args:
         time_axis: 1 for feature files of (channels, time), where no dataset says so.
@@ -46,7 +47,10 @@ class LoadFeatureSequence(BaseTransform):
         """Add the streams, memory-mapped where they can be."""
         streams = results.setdefault("streams", {})
         if "entries" in results:
-            streams |= {name: np.load(path, mmap_mode="r") for name, path in results["entries"].items()}
+            steps = slice(*results.get("steps", [None]))
+            streams |= {
+                name: np.load(path, mmap_mode="r")[steps] for name, path in results["entries"].items()
+            }
         elif is_feature_file(source_of(results)):
             streams["features"] = read_features(
                 source_of(results),

@@ -45,6 +45,11 @@ class ListedVideoDataset(VideoDataset):
             raise InputError(
                 f"{self.ann_file} gives clips several labels. Set model.cls_head.multi_class=True."
             )
+        if found.unit:
+            raise InputError(
+                f"{self.ann_file} lists segments of recordings, but a backbone reads whole files. Cut the "
+                "clips first (ffmpeg -ss START -to END -i recording.mp4 clip.mp4), or use `ocp train`."
+            )
         first = found.clips[0].path
         if first.is_dir() or is_feature_file(first):
             raise InputError(f"{self.ann_file} lists {first}, but a backbone's pipeline reads video files.")

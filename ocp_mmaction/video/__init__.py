@@ -8,7 +8,7 @@ from ocp_mmaction.video.listing import (
     left_out,
     visible_entries,
 )
-from ocp_mmaction.video.reading import Frame, probe, read_frames
+from ocp_mmaction.video.reading import Frame, duration_of, frame_edges, probe, read_frames
 from ocp_mmaction.video.settings import VideoSettings
 from ocp_mmaction.video.writing import write_video
 
@@ -16,7 +16,9 @@ __all__ = [
     "VIDEO_SUFFIXES",
     "Frame",
     "VideoSettings",
+    "duration_of",
     "find_videos",
+    "frame_edges",
     "is_frame_folder",
     "is_video",
     "left_out",

@@ -20,7 +20,6 @@ from ocp_mmaction.video.listing import frame_images
 from ocp_mmaction.video.settings import VideoSettings, check_length, check_size
 from ocp_mmaction.video.timing import at_most, in_time_order
 
-FOLDER_FPS = 30  # images carry no times
 _CLOSING_LINE = 128  # bytes
 _NEW_CLOCK = 10  # seconds; FFmpeg too takes a longer jump for another recording
 _DEFAULTS = VideoSettings()
@@ -60,19 +59,36 @@ def probe(path: Path | str, settings: VideoSettings = _DEFAULTS) -> int:
     path = Path(path)
     with closing(read_frames(path, settings)) as frames:
         next(frames)
-    count, fps = length_of(path)
+    count, fps = length_of(path, settings)
     return max(1, round(count * min(1, (settings.max_fps or fps) / fps)))
 
 
-def length_of(path: Path) -> tuple[float, float]:
+def length_of(path: Path, settings: VideoSettings = _DEFAULTS) -> tuple[float, float]:
     """About how many frames a video has, and how many a second. None is decoded."""
     if path.is_dir():
-        return len(frame_images(path)), FOLDER_FPS
+        return len(frame_images(path)), settings.folder_fps
     with open_video(path) as (container, stream):
         count = _declared_frames(container, stream)
         if count < 2:  # the header does not know
             count = sum(packet.size > 0 for packet in _packets(container, stream))
         return count, frame_rate(stream)
+
+
+def frame_edges(path: Path) -> list[float]:
+    """When each frame of a video file starts and when the last ends, by its packets. None is decoded."""
+    with open_video(path) as (container, stream):
+        fps, tick = frame_rate(stream), float(stream.time_base or 0)
+        packets = (each for each in _packets(path, container, stream) if each.size and not each.is_discard)
+        stamped = ((None if each.pts is None else each.pts * tick, None) for each in packets)
+        times = [time for time, _ in in_time_order(stamped, fps)]
+    if not times:
+        raise InputError(f"{path} has no frame that can be decoded. {REMEDY}")
+    return [*times, times[-1] + 1 / fps]
+
+
+def duration_of(path: Path, settings: VideoSettings = _DEFAULTS) -> float:
+    """The seconds that a video or a folder of frames lasts, whatever its header says."""
+    return len(frame_images(path)) / settings.folder_fps if path.is_dir() else frame_edges(path)[-1]
 
 
 def _folder_frames(folder: Path, settings: VideoSettings) -> Generator[Frame, None, None]:
@@ -81,7 +97,7 @@ def _folder_frames(folder: Path, settings: VideoSettings) -> Generator[Frame, No
         raise InputError(f"{folder} holds no frame images. Give a video file, or a folder of JPEGs or PNGs.")
     check_length(folder, len(paths))
     resizer = Resizer(folder, settings)
-    timed = ((index / FOLDER_FPS, path) for index, path in enumerate(paths))
+    timed = ((index / settings.folder_fps, path) for index, path in enumerate(paths))
     for index, time, path in at_most(settings.max_fps, timed):
         yield resizer.frame(_read_image(path), time, index)
 

@@ -1,10 +1,9 @@
 """The working size and rate, and the limits on what is decoded at all."""
 
 from dataclasses import dataclass
-from math import inf
 from pathlib import Path
 
-from ocp_mmaction.errors import InputError, checked_count
+from ocp_mmaction.errors import InputError, checked_count, checked_rate
 
 MAX_PIXELS = 8192 * 8192  # twice an 8K frame
 MAX_FRAMES = 10_000_000  # 46 hours at 60 frames a second
@@ -17,17 +16,19 @@ class VideoSettings:
     Args:
         short_side: Pixels on the shorter side, or None for the video's own.
         max_fps: Highest frame rate, or None for the video's own.
+        folder_fps: The rate of a folder of frames, whose images carry no times.
     """
 
     short_side: int | None = 240
     max_fps: float | None = 30
+    folder_fps: float = 30
 
     def __post_init__(self) -> None:
         if self.short_side is not None:
             object.__setattr__(self, "short_side", checked_count("short_side", self.short_side))
-        rate = self.max_fps
-        if rate is not None and (rate is True or not isinstance(rate, int | float) or not 0 < rate < inf):
-            raise InputError(f"max_fps is {rate!r}. Give a positive number such as 30, or None.")
+        if self.max_fps is not None:
+            checked_rate("max_fps", self.max_fps)
+        checked_rate("folder_fps", self.folder_fps)
 
     def working_size(self, width: int, height: int, pixel_aspect: float = 1) -> tuple[int, int]:
         """The (width, height) in square pixels of a frame whose pixels are `pixel_aspect` wide."""

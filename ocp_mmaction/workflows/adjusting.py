@@ -21,14 +21,17 @@ def checked_model(config: Config) -> FeatureRecognizer:
 def anchor_paths(config: Config) -> None:
     """Make the paths in the `data` block hold in any working directory."""
     data = config.data
-    for block, key in ((data, "store"), (data.get("appearance"), "weights"), (data.get("motion"), "boxes")):
+    places = [(data, "store"), (data.get("appearance"), "weights"), (data.get("motion"), "boxes")]
+    places += [(each, "folder") for each in dict(data.get("files") or {}).values()]
+    for block, key in places:
         if block and block.get(key):
             block[key] = str(Path(block[key]).absolute())
 
 
 def drop_extraction(config: Config) -> None:
     """Keep only what applies to feature files."""
-    config.data = {key: config.data[key] for key in ("store", "skip_bad", "time_axis") if key in config.data}
+    kept = ("store", "skip_bad", "time_axis", "fps", "unlabelled", "files")
+    config.data = {key: config.data[key] for key in kept if key in config.data}
     config.model.fusion = None
 
 
@@ -41,7 +44,7 @@ def drop_motion(config: Config) -> None:
 def name_lists(config: Config, lists: dict[str, Path]) -> None:
     """Point the config at written lists, which hold the classes and sources, in place of the user's input."""
     reading = ("layout", "root", "split", "fold", "folds", "group_pattern", "label_column", "group_column")
-    for key in (*reading, "train", "val", "test"):
+    for key in (*reading, "label_fps", "train", "val", "test"):
         config.data.pop(key, None)
     config.data.update({side: str(path) for side, path in lists.items()})
 

@@ -10,8 +10,7 @@ from ocp_mmaction.datasets.feature_files import is_feature_file, read_features, 
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.models import FeatureRecognizer
 from ocp_mmaction.models.preprocessor import FeatureBatch
-from ocp_mmaction.video import find_videos
-from ocp_mmaction.video.reading import FOLDER_FPS
+from ocp_mmaction.video import VideoSettings, find_videos
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,5 +83,5 @@ def _from_file(path: Path, model: FeatureRecognizer) -> ClipFeatures:
 
 
 def _step_edges(times: np.ndarray, step: int) -> np.ndarray:
-    last_frame = np.median(np.diff(times)) if len(times) > 1 else 1 / FOLDER_FPS
+    last_frame = np.median(np.diff(times)) if len(times) > 1 else 1 / VideoSettings.folder_fps
     return np.append(times[::step], times[-1] + last_frame)

@@ -39,7 +39,7 @@ def plan_tests(listed: Sides, survey: Survey, folds: int | None, seed: int) -> l
 
 def all_as_training(sides: Sides) -> Sides:
     """The clips of all sides as one training set."""
-    return Sides(replace(sides.train, clips=tuple({clip.path: clip for clip in clips_of(sides)}.values())))
+    return Sides(replace(sides.train, clips=tuple(dict.fromkeys(clips_of(sides)))))
 
 
 def shared_sources(sides: Sides) -> list[str]:
@@ -65,4 +65,4 @@ def _absent(labelled: LabelledSet) -> list[str]:
 
 def _count(labelled: LabelledSet) -> str:
     sources = {clip.group for clip in labelled.clips}
-    return f"{counted(len(labelled.clips), 'clip')} from {counted(len(sources), 'source')}"
+    return f"{labelled.counted()} from {counted(len(sources), 'source')}"

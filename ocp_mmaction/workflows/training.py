@@ -83,6 +83,8 @@ def train_model(
         for side, labelled in final.items():
             write_list(staging / f"{side}.csv", labelled)
         adjusting.name_lists(config, {side: out / f"{side}.csv" for side in final})
+        if description.fps:
+            config.data.fps = description.fps
         save_config(config, staging / "config.py")
         state = {name: tensor.cpu() for name, tensor in trial.model.state_dict().items()}
         meta = dict(dataset_meta=dict(classes=list(description.classes)))

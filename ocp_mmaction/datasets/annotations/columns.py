@@ -18,6 +18,7 @@ from .labels import flag_of, is_numbered, no_label
 from .notes import GROUP_OPTION, LABEL_OPTION, some
 from .records import loose
 from .rows import Column, pair_off
+from .segments import Rates
 from .sides import side_columns
 from .table import Table
 
@@ -33,11 +34,13 @@ class Choices:
         label_column: A header, a column's number from 1, several with commas between, or "folder".
         group_column: A header, a column's number, or "none".
         multi_label: Whether clips are known to have several labels.
+        rates: For a list of segments.
     """
 
     label_column: str | None = None
     group_column: str | None = None
     multi_label: bool = False
+    rates: Rates = field(default_factory=Rates)
 
     def named(self) -> list[str]:
         """The columns that are named."""

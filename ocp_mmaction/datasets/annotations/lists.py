@@ -12,17 +12,19 @@ from ocp_mmaction.datasets.headers import is_plural, role_of, squeezed
 from ocp_mmaction.errors import InputError
 
 from .columns import Choices, LabelColumns, choose_columns
+from .cuts import cut_names
 from .formats import read_sheets
 from .labels import read_flags, read_labels
 from .locating import Locator, Wanted, folders_of, has_clip_suffix, widening_search
 from .notes import counted, some
 from .records import Entry, Exact, Label, Listing, Side
 from .rows import Column, Sheet
-from .segments import cut_clips
+from .segments import Segments
 from .sides import names_a_side, read_side_columns, side_in_name, sides_of
 from .table import Table, find_table
 from .text import SAMPLE_ROWS
-from .writing import HEADER, MULTI_LABEL_HEADER
+from .times import find_times
+from .writing import MULTI_LABEL_HEADER, OWN_HEADERS
 
 # A folder that holds lists only, so that the clips lie beside it.
 _LISTS_FOLDER = re.compile(r".*(annotations?|annos?|labels?|splits?|lists?|meta|metadata|csvs?)")
@@ -55,14 +57,16 @@ def read_list(source: Path, root: Path | None, choices: Choices = _NO_CHOICES) -
 
 
 def _clips_named(sheet: Sheet, locator: Locator) -> tuple[int, int]:
-    """How many of the first rows name a clip of their own, and how many rows those are."""
+    """How many clips the first rows name, and how many they would if all were found."""
     rows = list(islice(sheet.rows(locator), SAMPLE_ROWS))
     cells = {cell for row in rows for cell in row.cells}
     # Beside a column of files, a row number that happens to name a clip does not count.
     files = {cell for cell in cells if has_clip_suffix(cell) and "://" not in cell}
-    named = files if len(files) > len(rows) / 2 else cells
-    clips = [cell for cell in named if locator.knows(cell) and not names_a_side(cell)]
-    return len(clips), len(rows)
+    has_files = sum(not files.isdisjoint(row.cells) for row in rows) > len(rows) / 2
+    clips = [
+        cell for cell in (files if has_files else cells) if locator.knows(cell) and not names_a_side(cell)
+    ]
+    return len(clips), min(len(rows), len(files) + 1) if has_files else len(rows)
 
 
 def _best_locator(sheets: list[Sheet], root: Path, also_beside: bool) -> Locator:
@@ -88,64 +92,77 @@ def _read_sheet(source: Path, sheet: Sheet, side: Side | None, locator: Locator,
     if not rows:
         raise InputError(f"{source} is empty. List one clip a line, as its path and its label.")
     table = find_table(rows, locator, choices.named(), choices.multi_label)
-    header = [column.header for column in (table.path, *table.others)]
-    names, times = cut_clips(table.where, table.path, table.others, locator)
+    times = find_times(table.where, table.path, table.others)
+    cuts = cut_names(table.path, table.others, times, locator) if times else table.path.cells
+    names, timed = cuts or table.path.cells, times.columns if times else []
     folders = [_class_folder(name, locator) for name in names]
-    free = [column for column in table.others if column not in times]
+    free = [column for column in table.others if column not in timed]
     columns, side_columns, sources = choose_columns(table, free, folders, choices)
     if names == table.path.cells:  # a column of clips names their source only if they are cut from it
         sources = [column for column in sources if column is not table.path or choices.group_column]
     labels = _read_labels(table, columns, folders)
     sides = read_side_columns(side_columns, table.rows) if side_columns else [side] * len(names)
 
-    kept = [at for at in range(len(names)) if sides[at] or not side_columns]
     own_side = side_in_name(source.stem)
+    entries = {
+        at: Entry(row.where, None, labels[at], sides[at], {c.header or str(c): c.cells[at] for c in sources})
+        for at, row in enumerate(table.rows)
+        if sides[at] or not side_columns
+    }
+    left_out = []
+    if len(entries) < len(names):
+        left_out.append(f"Left out, as on no side: {counted(len(names) - len(entries), 'row')}")
+    segments = Segments(table, times, choices.rates) if times and not cuts else None
+    if segments:
+        entries, untimed = segments.only_timed(entries)
+        left_out += untimed
     wanted = {
-        at: Wanted(table.rows[at].where, names[at], _hints(sides[at] or own_side, labels[at], sources, at))
-        for at in kept
+        at: Wanted(entry.where, names[at], _hints(entry, own_side))
+        for at, entry in entries.items()
         if names[at]
     }
     paths = dict(zip(wanted, locator.find_all(list(wanted.values()), _read_hint), strict=True))
-    entries = [
-        Entry(
-            table.rows[at].where,
-            paths.get(at),
-            labels[at],
-            sides[at],
-            {column.header or str(column): column.cells[at] for column in sources},
-        )
-        for at in kept
-    ]
-    _require_paths(entries, table)
+    entries = {at: replace(entry, path=paths.get(at)) for at, entry in entries.items()}
+    _require_paths(list(entries.values()), table)
 
     name = f"{source.name}, {sheet.name!r}" if sheet.name else source.name
-    notes = [f"{name}: clips from {table.path}, in {_common_folder(list(paths.values()))}"]
+    folder = _common_folder(list(paths.values()))
+    notes = [f"{name}: {'recordings' if segments else 'clips'} from {table.path}, in {folder}"]
     notes.append(f"Labels from {some(columns.used(), 8) or 'the folder of each clip'}")
     if side_columns:
         notes.append(f"Sides from {some(side_columns)}")
-    if times:
-        notes.append(f"The files are taken whole, as already cut at {some(times)}")
-    used = [*columns.used(), *side_columns, *sources, *times]
-    if unused := [column for column in table.others if column not in used]:
-        notes.append(f"Columns left out: {some(unused, 20)}")
-        if not sources and any(_could_name_sources(column) for column in unused):
-            notes.append("If one of them names the person or recording, give it as --group-column")
-    if len(kept) < len(names):
-        notes.append(f"Left out, as on no side: {counted(len(names) - len(kept), 'row')}")
+    unit = None
+    if segments:
+        entries, unit, how = segments.placed(entries)
+        notes.append(how)
+        timed = segments.columns
+    elif times:
+        notes.append(f"The files are taken whole, as already cut at {times}")
+    notes += _unused_columns(table, [*columns.used(), *side_columns, *sources, *timed], bool(sources))
+    notes += left_out
     if locator.skipped:
         notes.append(f"The paths lead nowhere here, and are read from part {locator.skipped + 1} on")
     if table.titles:
         notes.append(f"Left out, as titles: {some([repr(' '.join(row.filled())) for row in table.titles])}")
-    plural = any(is_plural(column.header) for column in (columns.label, columns.name) if column)
+    header = [column.header for column in (table.path, *table.others)]
     return Listing(
         source,
         locator.root,
-        entries,
+        list(entries.values()),
         notes,
-        plural,
+        plural=any(is_plural(column.header) for column in (columns.label, columns.name) if column),
         multi_label=header == MULTI_LABEL_HEADER,
-        one_side=own_side is not None or header in (HEADER, MULTI_LABEL_HEADER),
+        one_side=own_side is not None or header in OWN_HEADERS,
+        unit=unit,
     )
+
+
+def _unused_columns(table: Table, used: Sequence[Column], has_sources: bool) -> list[str]:
+    unused = [column for column in table.others if column not in used]
+    notes = [f"Columns left out: {some(unused, 20)}"] if unused else []
+    if not has_sources and any(map(_could_name_sources, unused)):
+        notes.append("If one of them names the person or recording, give it as --group-column")
+    return notes
 
 
 def _could_name_sources(column: Column) -> bool:
@@ -168,9 +185,9 @@ def _read_labels(table: Table, columns: LabelColumns, folders: Sequence[str]) ->
     return [(Label(name=Exact(folder)),) if folder else () for folder in folders]
 
 
-def _hints(side: Side | None, labels: tuple[Label, ...], sources: list[Column], at: int) -> tuple[str, ...]:
-    label = (labels[0].name or str(labels[0].number)) if labels else ""
-    return tuple(map(_read_hint, [side or "", label, *(column.cells[at] for column in sources)]))
+def _hints(entry: Entry, own_side: Side | None) -> tuple[str, ...]:
+    label = (entry.labels[0].name or str(entry.labels[0].number)) if entry.labels else ""
+    return tuple(map(_read_hint, [entry.side or own_side or "", label, *entry.sources.values()]))
 
 
 @lru_cache(maxsize=4096)

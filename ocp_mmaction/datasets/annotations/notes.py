@@ -6,6 +6,7 @@ from pathlib import Path
 
 LABEL_OPTION = "--label-column (data.label_column in a config)"
 GROUP_OPTION = "--group-column (data.group_column in a config)"
+FPS_OPTION = "--fps (data.fps in a config)"
 ROOT_OPTION = "--root (data.root in a config)"
 
 

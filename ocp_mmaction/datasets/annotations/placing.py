@@ -65,9 +65,10 @@ def _parts(listing: Listing) -> dict[Side, Listing]:
         if entry.side and entry.path:
             other = first.setdefault(os.path.normpath(entry.path), entry)
             if other.side != entry.side:
+                remedy = "Put each recording on one side." if entry.span else "Keep one of the two lines."
                 raise InputError(
                     f"{entry.where}: {entry.path} is marked as {entry.side}, but as {other.side} at "
-                    f"{other.where}. Keep one of the two lines."
+                    f"{other.where}. {remedy}"
                 )
     parts = {side: [entry for entry in listing.entries if entry.side == side] for side in SIDES}
     return {side: replace(listing, entries=entries) for side, entries in parts.items() if entries}

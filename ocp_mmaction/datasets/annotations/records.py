@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from .notes import counted
+
 Side = Literal["train", "val", "test"]
 Unit = Literal["seconds", "steps"]
 
@@ -42,6 +44,11 @@ class Clip:
         """Its class, or the first of them. -1 if it has none."""
         return self.labels[0] if self.labels else -1
 
+    @property
+    def is_blank(self) -> bool:
+        """Whether it is a stretch of a recording in which nothing happens."""
+        return self.span is not None and not self.labels
+
 
 @dataclass(frozen=True)
 class LabelledSet:
@@ -57,6 +64,17 @@ class LabelledSet:
     multi_label: bool = False
     understood: tuple[str, ...] = field(default=(), compare=False)
     unit: Unit | None = None
+
+    @property
+    def noun(self) -> str:
+        """What to call one of its clips."""
+        return "segment" if self.unit else "clip"
+
+    def counted(self, side: str = "") -> str:
+        """Such as "8 test clips", or "16 segments of 4 recordings"."""
+        count = counted(sum(not clip.is_blank for clip in self.clips), f"{side} {self.noun}".strip())
+        files = len({clip.path for clip in self.clips})
+        return f"{count} of {counted(files, 'recording')}" if self.unit else count
 
 
 @dataclass(frozen=True)

@@ -1,127 +1,196 @@
-"""Tables that give times. Either their clips are cut already, or their rows are parts of longer recordings.
+"""From a table's times to spans of its recordings, in seconds, or in steps where there is no rate."""
 
-Parts of recordings are not read yet, and must never pass for the whole files.
-"""
-
-import re
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from statistics import median
+from dataclasses import replace
+from functools import cache
+from itertools import pairwise
+from math import inf
+from pathlib import Path
+from typing import NamedTuple
 
-from ocp_mmaction.datasets.feature_files import is_feature_file, read_features
-from ocp_mmaction.datasets.headers import Role, role_of
+from ocp_mmaction.datasets.feature_files import is_feature_file
+from ocp_mmaction.datasets.headers import squeezed
 from ocp_mmaction.errors import InputError
-from ocp_mmaction.video.reading import length_of
+from ocp_mmaction.video import VideoSettings, frame_edges
 
-from .locating import Locator
-from .rows import Column
+from .notes import FPS_OPTION, counted, some
+from .records import Clip, Entry, Span, Unit
+from .table import Table
+from .times import SECONDS_IN, Times, TimeUnit, parse_time
 
-_OFFSET = re.compile(r"-?[\d:.,]+(e[-+]\d+)?\s*(m?s|sec)?", re.IGNORECASE)
-_RANGE = re.compile(r"[\[(\s]*[\d:.]+\s*([,;\s\u2013-]|to)\s*[\d:.]+([\])].*)?")
-_TIMED_LABEL = re.compile(r"\S+ \d+\.\d+ \d+\.\d+")  # Charades: c092 11.90 21.20
-_FROM_THE_START, _TO_THE_END = {"0", "0.0", "1"}, {"-1", "-1.0"}
-_SAMPLE = 12  # files whose lengths are compared with their times
-_SLACK = 1.3  # a cut may run from one key frame to another
+_ROUNDING = 1e-3  # seconds by which segments may cross and still only meet
+_Timed = tuple[Path, tuple[float, float]]  # a recording, and a start and an end in it
 
 
-def cut_clips(
-    where: str, path: Column, others: Sequence[Column], locator: Locator
-) -> tuple[Sequence[str], list[Column]]:
-    """The name of each row's clip, and the columns of times that it was cut at.
+class Rates(NamedTuple):
+    """What the user has said about time.
 
-    Raises:
-        InputError: The rows are parts of the files that they name.
+    Attributes:
+        fps: The frames or steps a second of files that carry no times: frame folders and feature files.
+        label_fps: The rate at which a table's frame numbers count, if that is not its files' own.
     """
-    others = [column for column in others if column.values() != {"0", "1"}]  # such as the gesture "stop"
-    starts = [column for column in others if _holds(column, Role.START, _OFFSET)]
-    ends = [column for column in others if _holds(column, Role.END, _OFFSET)]
-    times = starts + ends
-    if not times:
-        _refuse_other_times(where, path, others)
-        return path.cells, []
-    if (
-        all(c.values() <= _FROM_THE_START for c in starts)
-        and ends
-        and all(c.values() <= _TO_THE_END for c in ends)
-    ):
-        return path.cells, times
-    for start, end in zip(starts, ends or starts, strict=False):
-        cuts = [locator.cut_name(*row) for row in zip(path.cells, start.cells, end.cells, strict=True)]
-        if any(map(locator.matches, filter(None, cuts))):
-            return [cut or name for cut, name in zip(cuts, path.cells, strict=True)], times
-    if (
-        starts
-        and ends
-        and _are_cuts(path, others, starts[0])
-        and _fit_times(path, starts[0], ends[0], locator)
-    ):
-        return path.cells, times
-    raise _segments(where, times)
+
+    fps: float | None = None
+    label_fps: float | None = None
 
 
-def _holds(column: Column, role: Role, pattern: re.Pattern[str]) -> bool:
-    return role_of(column.header) is role and any(map(pattern.fullmatch, column.values()))
+class Segments:
+    """The times of a table whose rows are parts of recordings. Entries go by their rows' numbers.
 
+    Attributes:
+        columns: Those that are read.
+    """
 
-def _are_cuts(path: Column, others: Sequence[Column], start: Column) -> bool:
-    """Whether each row has a file of its own, and a recording has several that start at different times."""
-    recordings = [column for column in others if role_of(column.header) is Role.RECORDING and column.values()]
-    return len(path.values()) == len(path.cells) and any(
-        len(set(zip(column.cells, start.cells, strict=True))) > len(set(column.cells))
-        for column in recordings
-    )
+    def __init__(self, table: Table, times: Times, rates: Rates) -> None:
+        self._table, self._times, self._rates = table, times, rates
+        self._written = times.read(table.rows)
+        self._unit = times.unit or TimeUnit.SECONDS
+        in_frames = self._unit is TimeUnit.FRAMES
+        if rates.label_fps and not in_frames:
+            raise InputError(
+                f"{table.where}: --label-fps (data.label_fps) is the rate of frame numbers, but {times} are "
+                f"read as {self._unit}. Drop it, or head the columns start_frame and end_frame."
+            )
+        stated = [
+            c for c in table.others if in_frames and squeezed(c.header).startswith(("fps", "framerate"))
+        ]
+        self._stated_rates = None if rates.label_fps else next(iter(stated), None)
+        self.columns = [*times.columns, *filter(None, [self._stated_rates])]
 
-
-def _fit_times(path: Column, start: Column, end: Column, locator: Locator) -> bool:
-    """Whether the files are as long as their times say. Those that cannot be read are named later."""
-    rows = list(zip(path.cells, start.cells, end.cells, strict=True))
-    steps, frames = [], []  # to a unit of the times
-    for name, first, last in rows[:: max(1, len(rows) // _SAMPLE)]:
-        with suppress(InputError, ValueError, ZeroDivisionError):
-            [clip], span = locator.matches(name), _number(last) - _number(first)
-            if is_feature_file(clip):
-                steps.append(len(read_features(clip)) / span)
+    def only_timed(self, entries: Mapping[int, Entry]) -> tuple[dict[int, Entry], list[str]]:
+        """The entries without recordings that nobody has labelled and moments that have no length."""
+        kept, untimed, points = {}, [], []
+        names, is_a_frame = self._table.path.cells, self._unit is TimeUnit.FRAMES
+        for at, entry in entries.items():
+            pair = self._written[at]
+            if pair is None and names[at] and entry.labels:
+                raise InputError(f"{entry.where}: there are no times. Fill them in, or remove the line.")
+            if pair is None and names[at]:
+                untimed.append(names[at])
+            elif pair and pair[0] == pair[1] and not is_a_frame:
+                points.append(entry)
             else:
-                count, fps = length_of(clip)
-                frames.append((count / span, fps))
-    if steps:  # their rate is unknown, but the same for all
-        return max(steps) < _SLACK * min(steps)
-    # The times may count frames, seconds or milliseconds.
-    shares = [(rate, rate / fps, 1000 * rate / fps) for rate, fps in frames]
-    return not frames or any(1 / _SLACK < median(unit) < _SLACK for unit in zip(*shares, strict=True))
+                kept[at] = entry
+        if not any(entry.labels and self._written[at] for at, entry in kept.items()):
+            raise InputError(f"{self._table.where}: no segment has both a label and a length. Add some.")
+        notes = []
+        if untimed:
+            notes.append(
+                f"Left out, as having no times and no label: {counted(len(untimed), 'row')} ({some(untimed)})"
+            )
+        if points:
+            kinds = sorted({name or str(number) for entry in points for number, name in entry.labels})
+            notes.append(
+                f"Left out, as moments with no length: {counted(len(points), 'row')} ({some(kinds)})"
+            )
+        return kept, notes
 
-
-def _number(time: str) -> float:
-    """Such as 2.5, 2,5 or 01:02.5, which is in seconds."""
-    fields = reversed(time.replace(",", ".").rstrip("msec ").split(":"))
-    return sum(float(field) * 60**place for place, field in enumerate(fields))
-
-
-def _refuse_other_times(where: str, path: Column, others: Sequence[Column]) -> None:
-    """Refuse ranges within one cell, and a file that is listed again at other times, however headed."""
-    files = len(set(path.cells))
-    for column in others:
-        timed = role_of(column.header) in (Role.LABEL, Role.TOPIC) and any(
-            map(_TIMED_LABEL.match, column.values())
+    def placed(self, entries: Mapping[int, Entry]) -> tuple[dict[int, Entry], Unit, str]:
+        """The entries with their spans, the unit of those, and a line on how they were read."""
+        rows = {at: (e.path, pair) for at, e in entries.items() if e.path and (pair := self._written[at])}
+        first_rows = {path: at for at, (path, _) in reversed(rows.items())}
+        for path, at in reversed(first_rows.items()):
+            _require_a_rate(entries[at].where, path, self._times, self._rates)
+        in_steps = not self._rates.fps and is_feature_file(next(iter(first_rows)))
+        if self._unit in SECONDS_IN:
+            scale, how = SECONDS_IN[self._unit], ""
+            spans = {at: Span(start * scale, end * scale) for at, (_, (start, end)) in rows.items()}
+        else:
+            spans, how = self._counted(rows, in_steps)
+        entries = {at: replace(entry, span=spans.get(at)) for at, entry in entries.items()}
+        return (
+            entries,
+            "steps" if in_steps else "seconds",
+            f"Segments from {self._times}, in {self._unit}{how}",
         )
-        if timed or _holds(column, Role.MOMENT, _RANGE):
-            raise _segments(where, [column])
-    varying = [
-        column
-        for column in others
-        if column.header
-        and all(map(_OFFSET.fullmatch, column.values()))
-        and len(set(zip(path.cells, column.cells, strict=True))) > files
-    ]
-    moments = [column for column in varying if role_of(column.header) is Role.MOMENT]
-    unknown = [column for column in varying if role_of(column.header) is None]
-    if moments or len(unknown) > 1:
-        raise _segments(where, moments or unknown)
+
+    def _counted(self, rows: Mapping[int, _Timed], in_steps: bool) -> tuple[dict[int, Span], str]:
+        """The spans of frames or steps, and words on how those count."""
+        first, includes_end = _counting(self._times, list(rows.values()))
+        clock, spans = cache(_clock), {}
+        for at, (path, (start, end)) in rows.items():
+            stated = parse_time(self._stated_rates.cells[at])[0] if self._stated_rates else None
+            time_of = clock(path, 1 if in_steps else self._rates.label_fps or stated, self._rates.fps)
+            stop = end + 1 if includes_end or start == end else end
+            spans[at] = Span(time_of(start - first), time_of(stop - first))
+        how = f" counted from {first}, {'with' if includes_end else 'without'} the last"
+        if in_steps or self._unit is TimeUnit.STEPS:
+            return spans, how
+        if self._rates.label_fps:
+            return spans, f"{how}, at {self._rates.label_fps:g} a second"
+        if self._stated_rates:
+            return spans, f"{how}, at the rate under {self._stated_rates}"
+        return spans, f"{how}, at each file's own rate. If they count at another, give it as --label-fps"
 
 
-def _segments(where: str, columns: Sequence[Column]) -> InputError:
-    return InputError(
-        f"{where}: the times under {' and '.join(map(str, columns))} mark parts of recordings, and only "
-        "whole files can be read. Cut the clips first (ffmpeg -ss START -to END -i recording.mp4 clip.mp4) "
-        "and list those. If the files are cut already, remove the times from the list."
+def _require_a_rate(where: str, path: Path, times: Times, rates: Rates) -> None:
+    """Refuse times that cannot be placed in this file."""
+    are_features = is_feature_file(path)
+    if times.unit is TimeUnit.STEPS and not are_features:
+        raise InputError(
+            f"{where}: {times} count the rows of feature files, but {path.name} has frames. Give the times "
+            "in seconds, or as start_frame and end_frame."
+        )
+    counts = times.unit in (TimeUnit.FRAMES, TimeUnit.STEPS) and not rates.label_fps
+    if (are_features or path.is_dir()) and not (rates.fps or counts):
+        what, header = ("rows", "step") if are_features else ("images", "frame")
+        raise InputError(
+            f"{where}: {times} cannot be placed in {path.name}, whose {what} have no times. Say how many "
+            f"there are a second with {FPS_OPTION}. If the numbers count its {what}, head the columns "
+            f"start_{header} and end_{header}."
+        )
+
+
+def _counting(times: Times, rows: Sequence[_Timed]) -> tuple[int, bool]:
+    """The number of a file's first frame, and whether a segment includes the frame that it ends at.
+
+    Steps count as Python does. People count frames either way, which shows where two segments meet.
+    """
+    assert times.end
+    if times.unit is TimeUnit.STEPS or "exclusive" in times.end.header.lower():
+        return 0, False
+    first_number = 1 if min(start for _, (start, _) in rows) == 1 else 0
+    gaps = Counter(
+        after[0] - before[1]
+        for own in _by_recording(rows).values()
+        for before, after in pairwise(sorted(own))
     )
+    return first_number, not times.are_durations and gaps[0] <= gaps[1]
+
+
+def _by_recording(rows: Iterable[_Timed]) -> dict[Path, list[tuple[float, float]]]:
+    grouped = defaultdict(list)
+    for path, span in rows:
+        grouped[path].append(span)
+    return grouped
+
+
+def _clock(path: Path, rate: float | None, files_rate: float | None) -> Callable[[float], float]:
+    """From a frame's number to its time: at a stated rate, or else by the file's own."""
+    if not rate and not (path.is_dir() or is_feature_file(path)):
+        with suppress(InputError):  # the file is named later, with all others that cannot be used
+            edges = frame_edges(path)
+            last, pace = len(edges) - 1, edges[-1] / (len(edges) - 1)
+            return lambda n: edges[int(n)] if n <= last else edges[-1] + (n - last) * pace
+    even = rate or files_rate or VideoSettings.folder_fps
+    return lambda n: n / even
+
+
+def overlap_notes(clips: Iterable[Clip]) -> list[str]:
+    """A line on the labelled segments that overlap another, if any do."""
+    count = 0
+    for own in _by_recording((clip.path, clip.span) for clip in clips if clip.span and clip.labels).values():
+        own.sort()
+        reached = -inf
+        for (start, end), (next_start, _) in pairwise([*own, (inf, inf)]):
+            if start < reached - _ROUNDING or next_start < end - _ROUNDING:
+                count += 1
+            reached = max(reached, end)
+    if not count:
+        return []
+    return [
+        f"{counted(count, 'segment')} overlap. Each is trained on, but a timeline has one label at a time: "
+        "the shortest segment's"
+    ]

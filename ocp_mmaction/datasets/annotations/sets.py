@@ -19,6 +19,7 @@ from .lists import read_list
 from .notes import GROUP_OPTION, LABEL_OPTION, counted, files_left_out
 from .placing import join_sides, pick_side
 from .records import Clip, Entry, LabelledSet, Listing, Side, Sides
+from .segments import Rates, overlap_notes
 from .sides import SIDE_NAMES, SIDES, with_folder_sides
 from .source_columns import read_sources
 
@@ -34,6 +35,8 @@ def read_sides(
     group_pattern: str | None = None,
     label_column: str | int | None = None,
     group_column: str | int | None = None,
+    fps: float | None = None,
+    label_fps: float | None = None,
 ) -> Sides:
     """Read the clips to train, validate and test on, with the same classes. The options are `read_set`'s.
 
@@ -41,7 +44,7 @@ def read_sides(
     `num_classes`, the classes are those of the training clips, and the others have no more. With
     `num_classes`, numbers count from 0, as in mmaction2, unless the lists show otherwise.
     """
-    choices = _choices(label_column, group_column)
+    choices = _choices(label_column, group_column, Rates(fps, label_fps))
     given: dict[Side, Path | str | None] = {"train": train, "val": val, "test": test}
     paths = {side: Path(source) for side, source in given.items() if source is not None}
     read = _read(list(dict.fromkeys(paths.values())), root, choices)
@@ -69,6 +72,8 @@ def read_set(
     label_column: str | int | None = None,
     group_column: str | int | None = None,
     multi_label: bool = False,
+    fps: float | None = None,
+    label_fps: float | None = None,
 ) -> LabelledSet:
     """Read a folder with one folder per class, or an annotation list.
 
@@ -86,13 +91,15 @@ def read_set(
             far down the classes lie.
         group_column: That of the column of sources, or "none".
         multi_label: Read it as several labels to a clip, even if it shows no sign of that.
+        fps: For a list of segments, the rate of its frame folders or feature files.
+        label_fps: The rate at which its frame numbers count, if that is not the files' own.
 
     Raises:
         InputError: A clip is missing, a label is wrong, or the list can be read in more than one way.
     """
     if side not in (None, *SIDES):
         raise InputError(f"The side is {side!r}. Choose 'train', 'val' or 'test'.")
-    choices = replace(_choices(label_column, group_column), multi_label=multi_label)
+    choices = replace(_choices(label_column, group_column, Rates(fps, label_fps)), multi_label=multi_label)
     [listing] = _read([Path(source)], root, choices).values()
     [listing] = split_names([with_folder_sides(listing)], classes)
     picked = pick_side(listing, side)
@@ -104,18 +111,27 @@ def read_set(
     return replace(sets[side], understood=(*picked.notes, *notes))
 
 
-def _choices(label_column: str | int | None, group_column: str | int | None) -> Choices:
+def _choices(label_column: str | int | None, group_column: str | int | None, rates: Rates) -> Choices:
     label, group = (None if name is None else str(name) for name in (label_column, group_column))
-    return Choices(label, group)
+    return Choices(label, group, rates=rates)
 
 
 def _read(sources: list[Path], root: Path | str | None, choices: Choices) -> dict[Path, Listing]:
     level = _folder_level(sources[0], choices) if all(source.is_dir() for source in sources) else None
     start = None if root is None else Path(root)
-    return {
+    read = {
         source: read_folder(source, level) if source.is_dir() else read_list(source, start, choices)
         for source in sources
     }
+    kinds = {listing.unit is not None: source for source, listing in read.items()}
+    if len(kinds) > 1:
+        raise InputError(
+            f"{kinds[True]} lists segments of recordings, but {kinds[False]} has whole clips. Give every "
+            "side in one way, or score the trained model on the other with `ocp test`."
+        )
+    if choices.rates.label_fps and True not in kinds:
+        raise InputError(f"{sources[0]} lists no segments. Drop --label-fps (data.label_fps in a config).")
+    return read
 
 
 def _folder_level(folder: Path, choices: Choices) -> int | None:
@@ -134,7 +150,9 @@ def _folder_level(folder: Path, choices: Choices) -> int | None:
 
 
 def _is_multi_label(listings: list[Listing]) -> bool:
-    """Whether clips have several labels. Only then may some have none."""
+    """Whether clips have several labels. Only then may some have none. Segments overlap instead."""
+    if listings[0].unit:
+        return False
     several = any(
         listing.multi_label or any(len(entry.labels) > 1 for entry in listing.entries) for listing in listings
     )
@@ -168,18 +186,25 @@ def _build_sets(
     sets, counts = {}, []
     for side, listing in listings.items():
         own = [next(groups) for _ in listing.entries]
-        sets[side] = build_set(listing.entries, classes, listing.root, own, group_pattern, multi_label)
-        clips = sets[side].clips
-        counts.append(counted(len(clips), f"{SIDE_NAMES[side]} clip" if len(listings) > 1 else "clip"))
-        if repeats := sum(entry.path is not None for entry in listing.entries) - len(clips):
-            notes.append(
-                f"{listing.source.name}: {counted(repeats, 'line')} with a clip that is listed already"
-            )
-        if unlabelled := sum(not clip.labels for clip in clips):
-            notes.append(f"{listing.source.name}: {counted(unlabelled, 'clip')} taken as in no class")
+        built = build_set(listing.entries, classes, listing.root, own, group_pattern, multi_label)
+        sets[side] = found = replace(built, unit=listing.unit)
+        counts.append(found.counted(SIDE_NAMES[side] if len(listings) > 1 else ""))
+        listed = sum(len(_labellings(entry, classes)) for entry in listing.entries if entry.path)
+        name, noun = listing.source.name, found.noun
+        if repeats := listed - len(found.clips):
+            notes.append(f"{name}: {counted(repeats, 'line')} with a {noun} that is listed already")
+        if unlabelled := sum(not clip.labels for clip in found.clips):
+            notes.append(f"{name}: {counted(unlabelled, noun)} taken as in no class")
+    notes += overlap_notes(clip for found in sets.values() for clip in found.clips)
     kind = ", several to a clip" if multi_label else ""
     named = f"{counted(len(classes.names), 'class', 'classes')}{kind}: {classes.preview()}"
     return sets, [*notes, f"{', '.join(counts)}; {named}"]
+
+
+def _labellings(entry: Entry, classes: Classes) -> list[tuple[int, ...]]:
+    """The labels of each clip that an entry stands for. A segment with several is as many segments."""
+    labels = tuple(sorted(classes.labels(entry)))
+    return [(label,) for label in labels] if entry.span and labels else [labels]
 
 
 def build_set(
@@ -191,13 +216,24 @@ def build_set(
     multi_label: bool = False,
 ) -> LabelledSet:
     """Label and group the entries. One that is listed twice counts once. `sources` are a column's."""
-    clips: dict[str, tuple[Clip, Entry]] = {}
-    for entry, source in zip_longest(entries, sources):
-        if entry.path is None:
-            continue
-        labels = classes.labels(entry)
-        clip = Clip(entry.path, tuple(sorted(labels)), source or group_of(entry.path, root, group_pattern))
-        key = os.path.normpath(clip.path)
+    clips: dict[object, tuple[Clip, Entry]] = {}
+    stated = [
+        (
+            Clip(
+                entry.path,
+                labels,
+                source or group_of(entry.path, root, group_pattern),
+                entry.span,
+                entry.where,
+            ),
+            entry,
+        )
+        for entry, source in zip_longest(entries, sources)
+        if entry.path
+        for labels in _labellings(entry, classes)
+    ]
+    for clip, entry in stated:
+        key = os.path.normpath(clip.path), clip.span and (clip.span, clip.labels)
         earlier, other = clips.setdefault(key, (clip, entry))
         if earlier.labels == clip.labels:
             continue
@@ -207,8 +243,9 @@ def build_set(
                 f"{classes.names[earlier.label]!r} at {other.where}. Keep one of the two lines or, for "
                 "several labels to a clip, write them in one cell, as hop|sit."
             )
-        clips[key] = replace(earlier, labels=tuple(sorted(labels.union(earlier.labels)))), other
-    kinds = {is_feature_file(clip.path): entry for clip, entry in clips.values()}
+        clips[key] = replace(earlier, labels=tuple(sorted({*clip.labels, *earlier.labels}))), other
+    files = {clip.path: entry for clip, entry in clips.values()}
+    kinds = {is_feature_file(path): entry for path, entry in files.items()}
     if len(kinds) > 1:
         raise InputError(
             f"{kinds[True].where}: {kinds[True].path} holds features, but {kinds[False].path} is a video. "

@@ -10,11 +10,11 @@ from ocp_mmaction.datasets.headers import SOURCES, Role, role_of, squeezed
 from ocp_mmaction.errors import InputError
 
 from .labels import whole_number
-from .notes import counted
+from .notes import GROUP_OPTION, counted
 from .records import Entry, Exact, loose
 
 _NUMBERED = re.compile(r"([^\W\d]+)[-# ]*0*(\d+)")
-_UNKNOWN = re.compile(r"unknown|unk|#?n/?a|nan|none|null|[-?]")
+_UNKNOWN = re.compile(r"unknown|unk|#?n/?a|nan|none|null|no focal subject|[-?]")
 
 
 def read_sources(entries: Sequence[Entry]) -> tuple[list[str], list[str]]:
@@ -58,7 +58,21 @@ def read_sources(entries: Sequence[Entry]) -> tuple[list[str], list[str]]:
         else:
             sources = tied
             notes.append(f"Clips that share a {header!r} stay together too: {counted(after, 'source')}")
+    if any(entry.span for entry in entries):
+        sources, tied_note = _whole_recordings(entries, sources)
+        notes += tied_note
     return sources, notes + left_out
+
+
+def _whole_recordings(entries: Sequence[Entry], sources: list[str]) -> tuple[list[str], list[str]]:
+    """The sources once each recording has only one, and a line if that joins any."""
+    stated = set(sources) - {""}
+    tied = _tied(sources, [str(entry.path or "") for entry in entries])
+    tied = [source if source in stated else "" for source in tied]
+    if (left := len(set(tied) - {""})) == len(stated):
+        return tied, []
+    note = f"Those who share a recording stay together: {counted(left, 'source')}"
+    return tied, [note if left > 1 else f"{note}. To keep only recordings apart, set {GROUP_OPTION} to none"]
 
 
 def _refuse_ditto(entries: Sequence[Entry], cells: list[str]) -> None:

@@ -67,13 +67,14 @@ def _names_clip(cell: str, locator: Locator) -> bool:
 
 
 def _path_column(rows: list[Row], locator: Locator) -> int:
-    def merit(column: int) -> tuple[int, bool, int, bool]:
+    def merit(column: int) -> tuple[int, bool, bool, int, bool]:
         cells = {row.cell(column) for row in sample}
         found, suffixed = set(filter(locator.knows, cells)), set(filter(has_clip_suffix, cells))
-        # Labels and row numbers may happen to be the names of clips, and web addresses end as they do.
+        # Labels, times and row numbers may happen to be the names of clips, and web addresses end as they do.
         is_web = any("://" in cell for cell in cells)
         is_count = _counts_rows([row.cell(column) for row in sample[1:]])
-        return len(found & suffixed), bool(suffixed) and not is_web, len(found), not is_count
+        is_time = role_of(sample[0].cell(column)) in (Role.START, Role.END)
+        return len(found & suffixed), bool(suffixed) and not is_web, not is_time, len(found), not is_count
 
     sample = rows[:_SAMPLE_ROWS]
     column = max(range(max(len(row.cells) for row in sample)), key=merit)
@@ -185,8 +186,8 @@ def _without_header(rows: list[Row], column: int, several: bool) -> tuple[Row, l
         if len(rest) > 1 and not ((row.spaced and _is_phrase(rest)) or (several and _are_numbers(rest))):
             raise InputError(
                 f"{row.where}: the label could be any of {rest}. Give its column's number with "
-                f"{LABEL_OPTION}, or add a header such as path,label,subject. For several labels to a clip, "
-                "write them as 1;3."
+                f"{LABEL_OPTION}, or add a header such as path,label,subject or video,start,end,label. For "
+                "several labels to a clip, write them as 1;3."
             )
     cells = zip(rows, rests, sides, strict=True)
     return Row(rows[0].where, []), [

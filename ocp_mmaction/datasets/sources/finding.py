@@ -42,7 +42,10 @@ class _Evidence(NamedTuple):
 
 
 def find_sources(
-    clips: Sequence[Clip], digests: Mapping[Path, str], sketches: Mapping[Path, np.ndarray] | None
+    clips: Sequence[Clip],
+    digests: Mapping[Path, str],
+    sketches: Mapping[Path, np.ndarray] | None,
+    noun: str = "clip",
 ) -> Sources:
     """Join the clips that a stated group, their names, their bytes or their content tie, directly or not.
 
@@ -53,6 +56,7 @@ def find_sources(
         digests: Of each clip's bytes.
         sketches: What `sketch` gives for each clip, or an empty mapping to leave the content unread.
             None takes the stated groups as complete, and joins only identical files.
+        noun: What to call a clip.
     """
     if not clips:
         return Sources((), ())
@@ -84,7 +88,7 @@ def find_sources(
     for row, source in zip(order, sources.tolist(), strict=True):
         if clips[row].group != titles[source]:
             settled[row] = replace(clips[row], group=titles[source])
-    return Sources(tuple(settled), (*_account(ordered, evidence), *notes))
+    return Sources(tuple(settled), (*_account(ordered, evidence, noun), *notes))
 
 
 def check_copies_agree(clips: Sequence[Clip], digests: Mapping[Path, str]) -> None:
@@ -183,7 +187,7 @@ def _titles(
     return titles
 
 
-def _account(clips: Sequence[Clip], evidence: Sequence[_Evidence]) -> list[str]:
+def _account(clips: Sequence[Clip], evidence: Sequence[_Evidence], noun: str) -> list[str]:
     """The count of sources, and an example of each kind of tie that joined what those before it had not."""
     sources = np.arange(len(clips))
     examples: dict[str, str] = {}
@@ -193,10 +197,10 @@ def _account(clips: Sequence[Clip], evidence: Sequence[_Evidence]) -> list[str]:
             examples.setdefault(reason, " and ".join(_shown(*(clips[row].path for row in new[0]))))
             sources = source_numbers(len(clips), sources[new])[sources]
     if not examples:
-        return [f"Each of the {len(clips):,} clips is its own source: nothing ties any two together."]
+        return [f"Each of the {len(clips):,} {noun}s is its own source: nothing ties any two together."]
     reasons = "; ".join(f"by {reason}, such as {example}" for reason, example in examples.items())
     count = counted(len(np.unique(sources)), "source")
-    return [f"{len(clips):,} clips come from {count}. They are tied {reasons}."]
+    return [f"{len(clips):,} {noun}s come from {count}. They are tied {reasons}."]
 
 
 def _shown(first: Path, second: Path) -> tuple[str, str]:
