@@ -25,7 +25,7 @@ from ocp_mmaction.features.motion import MotionCodebook
 from ocp_mmaction.features.settings import FeatureSettings
 from ocp_mmaction.files import atomic_path, remove_abandoned
 from ocp_mmaction.trajectories.boxes import find_box_file
-from ocp_mmaction.video import probe
+from ocp_mmaction.video import probe, read_frames
 
 FORMAT_VERSION = 1
 
@@ -81,6 +81,16 @@ class Store:
             write_entry(path, array)
         return array
 
+    def edges(self, video: Item) -> np.ndarray:
+        """When each of a video's steps starts and when the last ends, in seconds."""
+
+        def decoded() -> np.ndarray:
+            times = np.array([frame.time for frame in read_frames(video.path, self.settings.video)])
+            last = np.median(np.diff(times)) if len(times) > 1 else 1 / self.settings.video.folder_fps
+            return np.append(times[:: self.settings.step], times[-1] + last)
+
+        return self.remembered(self._folder("edges", self.settings.step).name, video.digest, decoded)
+
     def read_encoder(self, videos: Sequence[tuple[Item, int]]) -> MotionCodebook | None:
         """The motion encoder that was fitted on these videos and labels, if it is stored and whole."""
         with suppress(InputError):
@@ -122,7 +132,7 @@ class Store:
         assert motion
         step, channels = (self.settings.step, motion.channels) if motion.reduction else (None, None)
         key = digest_values(
-            [asdict(self.settings.video), step, motion.tracks.key],
+            [self._video_key, step, motion.tracks.key],
             [motion.gaussians, motion.samples, channels, motion.reduction, motion.seed],
             [motion.position, motion.mirror],
             [(video.motion_name, label) for video, label in videos],
@@ -130,7 +140,15 @@ class Store:
         return self._version / f"encoder-{key}.npz"
 
     def _folder(self, stream: str, *key: object) -> Path:
-        return self._version / f"{stream}-{digest_values(asdict(self.settings.video), *key)}"
+        return self._version / f"{stream}-{digest_values(self._video_key, *key)}"
+
+    @cached_property
+    def _video_key(self) -> dict[str, object]:
+        return {
+            key: value
+            for key, value in asdict(self.settings.video).items()
+            if (key, value) != ("folder_fps", 30)
+        }
 
     @cached_property
     def _lengths(self) -> str:
