@@ -78,7 +78,7 @@ def frame_edges(path: Path) -> list[float]:
     """When each frame of a video file starts and when the last ends, by its packets. None is decoded."""
     with open_video(path) as (container, stream):
         fps, tick = frame_rate(stream), float(stream.time_base or 0)
-        packets = (each for each in _packets(path, container, stream) if each.size and not each.is_discard)
+        packets = (each for each in _packets(container, stream) if each.size and not each.is_discard)
         stamped = ((None if each.pts is None else each.pts * tick, None) for each in packets)
         times = [time for time, _ in in_time_order(stamped, fps)]
     if not times:

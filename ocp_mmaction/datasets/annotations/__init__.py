@@ -2,8 +2,8 @@
 
 from .official import read_split
 from .records import Clip, LabelledSet, Side, Sides, Span, Unit
+from .rows import spreadsheet_text
 from .sets import read_set, read_sides
-from .text import spreadsheet_text
 from .writing import write_list
 
 __all__ = [

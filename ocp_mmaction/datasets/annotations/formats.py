@@ -11,21 +11,33 @@ from typing import Any
 from ocp_mmaction.datasets.headers import CLIPS, role_of
 from ocp_mmaction.errors import InputError
 
+from .exports import activitynet_rows, eaf_files, eaf_rows, label_studio_rows, plain_rows
 from .locating import has_clip_suffix
-from .rows import Row, Sheet
+from .rows import Sheet, text_row
 from .sides import sides_of
-from .text import clean_cell, read_bytes, read_text, split_text
+from .text import read_bytes, read_text, split_text
 
 _NOT_BLANK = re.compile(r"\S")
 
 
 def read_sheets(path: Path) -> list[Sheet]:
     """The sheets of a list, in the format that its suffix names. Any other suffix means text."""
+    if files := eaf_files(path):
+        return [Sheet("", partial(eaf_rows, files))]
     return _READERS.get(path.suffix.lower(), _read_delimited)(path)
 
 
+def is_list(source: Path) -> bool:
+    """Whether this states labels, as a file or a folder of ELAN's does, rather than holding classes."""
+    return not source.is_dir() or bool(eaf_files(source))
+
+
+def _plain(path: Path, sheet: Sheet) -> Sheet:
+    return Sheet(sheet.name, lambda locator: plain_rows(path, sheet.rows(locator), locator))
+
+
 def _read_delimited(path: Path) -> list[Sheet]:
-    return [Sheet("", partial(split_text, path, read_text(path)))]
+    return [_plain(path, Sheet("", partial(split_text, path, read_text(path))))]
 
 
 def _read_workbook(path: Path) -> list[Sheet]:
@@ -44,13 +56,15 @@ def _read_workbook(path: Path) -> list[Sheet]:
                 row[merged.min_col - 1] = rows[merged.min_row - 1][merged.min_col - 1]
         where = f"{path}, sheet {sheet.title!r}"
         sheets.append(_sheet(sheet.title, [(f"{where}, row {n}", row) for n, row in enumerate(rows, 1)]))
-    return sheets
+    return [_plain(path, sheet) for sheet in sheets]
 
 
 def _read_json(path: Path) -> list[Sheet]:
     """One record a line, one list of them, or an object that holds lists by name, such as "train"."""
     values = list(_json_values(path))
     content = values[0][1] if len(values) == 1 else None
+    if rows := label_studio_rows(path, content) or activitynet_rows(path, content):
+        return [Sheet("", rows)]
     if not isinstance(content, (list, dict)) or _is_record(content):
         return [_table("", values)]
     parts = {"": content}
@@ -164,13 +178,5 @@ def _flattened(where: str, record: Any, prefix: str = "") -> Iterator[dict[str, 
 
 
 def _sheet(name: str, values: list[tuple[str, list[Any]]]) -> Sheet:
-    rows = [Row(where, [_as_text(value) for value in row]) for where, row in values]
+    rows = [text_row(where, row) for where, row in values]
     return Sheet(name, lambda _: (row for row in rows if any(row.cells)))
-
-
-def _as_text(value: Any) -> str:
-    if value is None:
-        return ""
-    if isinstance(value, (list, dict)):
-        return json.dumps(value, ensure_ascii=False)
-    return clean_cell(str(value))

@@ -39,7 +39,7 @@ def read_list(source: Path, root: Path | None, choices: Choices = _NO_CHOICES) -
             "Use that benchmark's config, or give the folder of videos."
         )
     sheets = read_sheets(source)
-    start = root or source.parent
+    start = root or (source if source.is_dir() else source.parent)
     beside = root is None and bool(_LISTS_FOLDER.fullmatch(squeezed(start.resolve().name)))
     locator = _best_locator(sheets, start, beside)
     used = [sheet for sheet in sheets if _clips_named(sheet, locator)[0]] or sheets[:1]

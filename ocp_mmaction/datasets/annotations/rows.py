@@ -1,9 +1,15 @@
 """The rows of cells that every format is read into."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 from .locating import Locator
+from .records import Exact
+
+_ESCAPE = "'\""
 
 
 class Row(NamedTuple):
@@ -57,3 +63,40 @@ class Column(NamedTuple):
 def pair_off(first: Sequence[str], second: Sequence[str]) -> bool:
     """Whether two columns divide the rows alike."""
     return len(set(zip(first, second, strict=True))) == len(set(first)) == len(set(second))
+
+
+def text_row(where: str, values: Iterable[Any]) -> Row:
+    """The row of a workbook's or a JSON file's values."""
+    return Row(where, [_as_text(value) for value in values])
+
+
+def _as_text(value: Any) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, (list, dict)):
+        return json.dumps(value, ensure_ascii=False)
+    return clean_cell(str(value))
+
+
+def spreadsheet_text(text: str) -> str:
+    """`text` as a CSV cell that no spreadsheet takes for a formula and that `clean_cell` gives back exactly.
+
+    Text that would not survive is escaped.
+    """
+    if text.isprintable() and text == text.strip() and not re.search(r"^['#]|(^|;)\s*[=+\-@]", text):
+        return text
+    return escaped(text)
+
+
+def escaped(text: str) -> str:
+    """`text` as an apostrophe and a JSON string: =1+1 is written '"=1+1"."""
+    return "'" + json.dumps(text, ensure_ascii=not text.isprintable()).replace(";", r"\u003b")
+
+
+def clean_cell(cell: str) -> str:
+    """The cell without the spaces round it, or the text that it escapes."""
+    cell = cell.strip()
+    if cell.startswith(_ESCAPE):
+        with suppress(ValueError):
+            return Exact(json.loads(cell[1:]))
+    return cell

@@ -1,5 +1,6 @@
 """From a table's times to spans of its recordings, in seconds, or in steps where there is no rate."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -11,7 +12,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ocp_mmaction.datasets.feature_files import is_feature_file
-from ocp_mmaction.datasets.headers import squeezed
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.video import VideoSettings, frame_edges
 
@@ -20,6 +20,7 @@ from .records import Clip, Entry, Span, Unit
 from .table import Table
 from .times import SECONDS_IN, Times, TimeUnit, parse_time
 
+_RATE = re.compile(r"(^|\.)(fps|frame.?rate)", re.IGNORECASE)
 _ROUNDING = 1e-3  # seconds by which segments may cross and still only meet
 _Timed = tuple[Path, tuple[float, float]]  # a recording, and a start and an end in it
 
@@ -53,9 +54,7 @@ class Segments:
                 f"{table.where}: --label-fps (data.label_fps) is the rate of frame numbers, but {times} are "
                 f"read as {self._unit}. Drop it, or head the columns start_frame and end_frame."
             )
-        stated = [
-            c for c in table.others if in_frames and squeezed(c.header).startswith(("fps", "framerate"))
-        ]
+        stated = [c for c in table.others if in_frames and _RATE.search(c.header)]
         self._stated_rates = None if rates.label_fps else next(iter(stated), None)
         self.columns = [*times.columns, *filter(None, [self._stated_rates])]
 

@@ -13,6 +13,7 @@ from ocp_mmaction.video import visible_entries
 from .classes import Classes
 from .columns import FOLDER, NO_COLUMN, Choices
 from .folders import read_folder
+from .formats import is_list
 from .groups import group_of
 from .labels import no_label, split_names
 from .lists import read_list
@@ -117,10 +118,10 @@ def _choices(label_column: str | int | None, group_column: str | int | None, rat
 
 
 def _read(sources: list[Path], root: Path | str | None, choices: Choices) -> dict[Path, Listing]:
-    level = _folder_level(sources[0], choices) if all(source.is_dir() for source in sources) else None
+    level = _folder_level(sources[0], choices) if not any(map(is_list, sources)) else None
     start = None if root is None else Path(root)
     read = {
-        source: read_folder(source, level) if source.is_dir() else read_list(source, start, choices)
+        source: read_list(source, start, choices) if is_list(source) else read_folder(source, level)
         for source in sources
     }
     kinds = {listing.unit is not None: source for source, listing in read.items()}
@@ -166,7 +167,7 @@ def _is_multi_label(listings: list[Listing]) -> bool:
 def _unlisted(listings: list[Listing]) -> list[str]:
     """Lines on the files that lie among the listed clips, and are of their kind."""
     listed = {entry.path for listing in listings for entry in listing.entries if entry.path}
-    lists = [listing for listing in listings if not listing.source.is_dir()]
+    lists = [listing for listing in listings if is_list(listing.source)]
     folders = {entry.path.parent for listing in lists for entry in listing.entries if entry.path}
     suffixes = {path.suffix.lower() for path in listed}
     listed |= folders | {listing.source.absolute() for listing in lists}

@@ -2,10 +2,8 @@
 
 import csv
 import io
-import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -13,8 +11,7 @@ from ocp_mmaction.datasets.decoding import decoded
 from ocp_mmaction.errors import InputError
 
 from .locating import Locator, has_clip_suffix
-from .records import Exact
-from .rows import Row
+from .rows import Row, clean_cell
 
 MAX_LIST_BYTES = 256 * 2**20  # about three million lines; Kinetics-700 has 650,000
 SAMPLE_ROWS = 100
@@ -22,7 +19,6 @@ SAMPLE_ROWS = 100
 _DELIMITERS = ("\t", ",", ";", "|", " ")  # in order of preference
 _MAX_WORDS = 40  # in a path
 _WORD = re.compile(r'"[^"]*"|\S+')
-_ESCAPE = "'\""
 
 
 def read_bytes(path: Path) -> bytes:
@@ -96,27 +92,3 @@ def _split_on_spaces(line: str, locator: Locator) -> list[str]:
         return words
     after = words[span[1] :]
     return [*words[: span[0]], paths[span], *(after[: after.index("#")] if "#" in after else after)]
-
-
-def spreadsheet_text(text: str) -> str:
-    """`text` as a CSV cell that no spreadsheet takes for a formula and that `clean_cell` gives back exactly.
-
-    Text that would not survive is escaped.
-    """
-    if text.isprintable() and text == text.strip() and not re.search(r"^['#]|(^|;)\s*[=+\-@]", text):
-        return text
-    return escaped(text)
-
-
-def escaped(text: str) -> str:
-    """`text` as an apostrophe and a JSON string: =1+1 is written '"=1+1"."""
-    return "'" + json.dumps(text, ensure_ascii=not text.isprintable()).replace(";", r"\u003b")
-
-
-def clean_cell(cell: str) -> str:
-    """The cell without the spaces round it, or the text that it escapes."""
-    cell = cell.strip()
-    if cell.startswith(_ESCAPE):
-        with suppress(ValueError):
-            return Exact(json.loads(cell[1:]))
-    return cell

@@ -132,7 +132,8 @@ def find_times(where: str, path: Column, others: Sequence[Column]) -> Times | No
     Raises:
         InputError: Its rows are parts of recordings, by columns that cannot be told.
     """
-    others = [column for column in others if not _is_flag(column)]
+    if not any(role_of(column.header) is Role.END and not _is_flag(column) for column in others):
+        others = [column for column in others if not _is_flag(column)]
     timed = [column for column in others if any(map(TIME.fullmatch, column.values()))]
     starts, ends = ([c for c in timed if role_of(c.header) is role] for role in (Role.START, Role.END))
     if starts:

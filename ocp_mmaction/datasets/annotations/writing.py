@@ -8,9 +8,9 @@ from pathlib import Path
 from ocp_mmaction.files import atomic_path
 
 from .records import LabelledSet, Unit
+from .rows import escaped, spreadsheet_text
 from .sides import names_a_side
 from .source_columns import source_spelling
-from .text import escaped, spreadsheet_text
 
 HEADER = ["path", "label", "class_name", "group"]
 MULTI_LABEL_HEADER = ["path", "labels", "class_names", "group"]

@@ -57,3 +57,12 @@ def stated():
 def by_side(stated):
     """The training, validation and test sets, each as `stated` gives it."""
     return lambda sides: [stated(found) for found in (sides.train, sides.val, sides.test)]
+
+
+@pytest.fixture
+def spans():
+    """A set of segments as [(the file's stem, start, end, class name or "")], to the microsecond."""
+    return lambda found: [
+        (c.path.stem, *(round(time, 6) for time in c.span), found.classes[c.label] if c.labels else "")
+        for c in found.clips
+    ]

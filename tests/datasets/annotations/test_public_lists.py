@@ -7,8 +7,6 @@ import pytest
 from ocp_mmaction.datasets.annotations import read_set, read_sides
 from ocp_mmaction.errors import InputError
 
-CUT_FIRST = "mark parts of recordings.*Cut the clips first"
-
 
 @pytest.mark.parametrize("layout", ["{}", "train/{1}/{0}"])
 def test_kinetics_clips_are_cut_already_and_share_their_videos_id(touch, write, layout):
@@ -72,8 +70,8 @@ def test_wlasls_nested_instances_give_sides_and_signers(touch, write, by_side):
     assert by_side(sides) == [{"01": "book", "03": "drink"}, {"02": "book"}, {"04": "drink"}]
     assert [clip.group for clip in sides.train.clips] == ["7", "7"]
     glosses[0]["instances"][0]["frame_end"] = 60
-    with pytest.raises(InputError, match=CUT_FIRST):
-        read_sides(write(json.dumps(glosses), "WLASL_v0.3.json"))
+    sides = read_sides(write(json.dumps(glosses), "WLASL_v0.3.json"))
+    assert [clip.span for clip in sides.train.clips] == [(0, 60 / 25), (0, float("inf"))]
 
 
 def test_moments_in_times_vote_counts_are_not_taken_for_labels(touch, write, stated):
@@ -99,47 +97,6 @@ def test_hugging_faces_metadata_lies_in_each_sides_folder(touch, write, by_side)
     )
     test = write("file_name,text,label\n0001.mp4,She waves,1\n", "test/metadata.csv")
     assert by_side(read_sides(train, test)) == [{"0001": "0", "0002": "1"}, None, {"0001": "1"}]
-
-
-@pytest.mark.parametrize(
-    ("name", "text"),
-    [
-        (
-            "Charades_v1_train.csv",
-            "id,subject,scene,actions,length\nv1,HR43,Kitchen,c092 11.90 21.20;c147 0.00 12.60,24.8\n",
-        ),
-        (
-            "EPIC_100_train.csv",
-            "narration_id,participant_id,video_id,start_timestamp,stop_timestamp,"
-            "start_frame,stop_frame,verb,noun\n"
-            "v1_0,P01,v1,00:00:00.14,00:00:03.37,8,202,open,door\n"
-            "v1_1,P01,v1,00:00:04.37,00:00:06.17,262,370,take,cup\n",
-        ),
-        (
-            "activity_net.json",
-            '{"database": {"v1": {"subset": "training", '
-            '"annotations": [{"segment": [0.5, 12.4], "label": "Fun"}]}}}',
-        ),
-        (
-            "boris.tsv",
-            "Observation id\tMedia file\tSubject\tBehavior\tStart (s)\tStop (s)\n"
-            "obs\tv1.mp4\tmouse\tgroom\t0.200\t0.900\n",
-        ),
-        (
-            "boris.csv",
-            "Time,Media file path,Behavior,Status\n0.2,v1.mp4,groom,START\n0.9,v1.mp4,groom,STOP\n",
-        ),
-        ("ranges.csv", "video, label, start, end\nv1.mp4,hop,0.0,0.5\nv1.mp4,hop,2.0,2.5\n"),
-        ("once.csv", "video,label,onset,duration\nv1.mp4,hop,1:05,3\n"),
-        ("ends.csv", "video,label,Start Frame,End Frame\nv1.mp4,hop,0,50\n"),
-        ("frames.csv", "video,label,first_frame,last_frame\nv1.mp4,hop,5,50\n"),
-        ("other_words.csv", "video,label,von,bis\nv1.mp4,hop,0,5\nv1.mp4,hop,9,12\n"),
-    ],
-)
-def test_parts_of_recordings_never_pass_for_whole_files(touch, write, name, text):
-    touch("v1.mp4")
-    with pytest.raises(InputError, match=f"{name}.*{CUT_FIRST}"):
-        read_set(write(text, name))
 
 
 @pytest.mark.parametrize(

@@ -1,40 +1,107 @@
+import tempfile
+from fractions import Fraction
+from pathlib import Path
+
+import av
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from ocp_mmaction.datasets.annotations import read_set
+from ocp_mmaction.datasets.annotations import Clip, LabelledSet, Span, read_set, read_sides, write_list
 from ocp_mmaction.errors import InputError
-from ocp_mmaction.video import write_video
-
-SPANS = [(0.0, 1.0), (1.0, 3.0)]  # seconds
-FPS = 10
 
 
-@pytest.fixture
-def listed(tmp_path, table):
-    """A list of two files of one recording, which have these lengths in seconds."""
-
-    def save(suffix, lengths, unit=1, spans=SPANS):
-        rows = []
-        for n, (length, (start, end)) in enumerate(zip(lengths, spans, strict=True)):
-            path = tmp_path / f"cam{n}{suffix}"
-            if suffix == ".npy":
-                np.save(path, np.ones((FPS * length, 4)))
-            else:
-                write_video(path, np.zeros((FPS * length, 32, 32, 3), np.uint8), FPS)
-            rows.append((path.name, f"move{n}", "day1", unit * start, unit * end))
-        return table("path,label,recording,start,end", rows)
-
-    return save
+@pytest.mark.parametrize(
+    ("frames", "expected"),
+    [
+        ([(0, 9), (10, 29)], [(0, 1), (1, 3)]),
+        ([(0, 10), (10, 30)], [(0, 1), (1, 3)]),
+        ([(1, 10), (11, 30)], [(0, 1), (1, 3)]),
+        ([(5, 9), (20, 20)], [(0.5, 1), (2, 2.1)]),
+    ],
+    ids=["inclusive", "exclusive", "from 1", "apart"],
+)
+def test_frames_count_as_the_table_shows(table, spans, frames, expected):
+    rows = [("a.npy", *pair, label) for pair, label in zip(frames, "xy", strict=True)]
+    found = read_set(table("file,start_frame,end_frame,label", rows), fps=10)
+    assert [span[1:3] for span in spans(found)] == expected
 
 
-@pytest.mark.parametrize("unit", [1, FPS, 1000], ids=["seconds", "frames", "milliseconds"])
-@pytest.mark.parametrize("suffix", [".mp4", ".npy"])
-def test_files_are_taken_as_cut_only_if_they_are_as_long_as_their_times(listed, suffix, unit):
-    assert len(read_set(listed(suffix, [1, 2], unit)).clips) == 2
-    with pytest.raises(InputError, match="mark parts of recordings"):
-        read_set(listed(suffix, [3, 3], unit))
+def test_a_videos_frames_have_their_own_times_unless_a_rate_is_stated(tmp_path, write, spans):
+    with av.open(tmp_path / "a.mkv", "w") as container:
+        stream = container.add_stream("ffv1", rate=10, width=16, height=16)
+        for tenths in (0, 1, 2, 10, 11, 12):  # the camera stalls
+            frame = av.VideoFrame.from_ndarray(np.zeros((16, 16, 3), np.uint8))
+            frame.pts, frame.time_base = tenths, Fraction(1, 10)
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    source = write("file,first_frame,last_frame,label\na.mkv,3,4,hop\n")
+    assert spans(read_set(source)) == [("a", 1, 1.2, "hop")]
+    assert spans(read_set(source, label_fps=5)) == [("a", 0.6, 1, "hop")]
+    assert spans(read_set(write("file,first_frame,last_frame,label,FPS\na.mkv,3,4,hop,20\n")))[0][1] == 0.15
 
 
-def test_two_cameras_with_the_same_times_are_not_taken_for_cuts(listed):
-    with pytest.raises(InputError, match="mark parts of recordings"):
-        read_set(listed(".npy", [3, 3], spans=[(1, 2), (1, 2)]))
+def test_files_without_times_need_a_rate_unless_the_table_counts_their_rows(table, touch, spans):
+    touch("b/1.jpg")
+    steps = table("file,start_step,end_step,label", [("a.npy", 1, 4, "x"), ("a.npy", 5, 9, "y")], "steps.csv")
+    assert (read_set(steps).unit, spans(read_set(steps))) == ("steps", [("a", 1, 4, "x"), ("a", 5, 9, "y")])
+    assert spans(read_set(steps, fps=2))[1] == ("a", 2.5, 4.5, "y")
+    assert spans(read_set(table("file,start_frame,end_frame,label", [("b", 15, 29, "x")]))) == [
+        ("b", 0.5, 1, "x")
+    ]
+    for name in ("a.npy", "b"):
+        with pytest.raises(InputError, match=f"line 2: .*{name}.*--fps"):
+            read_set(table("file,start,end,label", [(name, 2, 4, "x")]))
+
+
+def test_rows_that_are_not_plain_segments_are_all_accounted_for(table, spans):
+    rows = [(0, 4, "hop;sit"), (0, 4, "hop"), (4, 6, ""), (7, 7, "blink"), (8, 9, "sit"), ("", "", "")]
+    found = read_set(table("file,start,end,label", [("a.mp4", *row) for row in rows]))
+    assert spans(found) == [("a", 0, 4, "hop"), ("a", 0, 4, "sit"), ("a", 4, 6, ""), ("a", 8, 9, "sit")]
+    assert (found.classes, found.multi_label) == (("hop", "sit"), False)
+    told = "\n".join(found.understood)
+    for words in (
+        "2 segments overlap",
+        "no length: 1 row (blink)",
+        "no times and no label: 1 row",
+        "already",
+    ):
+        assert words in told
+    assert "3 segments of 1 recording;" in told
+
+
+def test_people_who_share_a_recording_are_one_source(table):
+    people = [("a", "anna"), ("a", "ben"), ("b", "ben"), ("c", "cleo"), ("c", ""), ("d", "")]
+    rows = [(f"{name}.mp4", 2 * n, 2 * n + 1, "hop", who) for n, (name, who) in enumerate(people)]
+    clips = read_set(table("file,start,end,label,subject", rows)).clips
+    assert [clip.group for clip in clips] == [*["anna"] * 3, "cleo", "cleo", str(clips[-1].path)]
+
+
+def test_a_recording_is_on_one_side_and_all_sides_are_of_one_kind(table):
+    rows = [("a.mp4", 2, 3, "hop", "train"), ("a.mp4", 4, 5, "hop", "test")]
+    with pytest.raises(InputError, match=r"line 3.*each recording on one side"):
+        read_sides(table("file,start,end,label,split", rows))
+    with pytest.raises(InputError, match=r"segments of recordings, but .* whole clips"):
+        read_sides(
+            table("file,start,end,label,split", rows[:1]), table("file,label", [("b.mp4", "hop")], "b.csv")
+        )
+
+
+@given(
+    st.lists(
+        st.tuples(st.floats(0, 1e5), st.floats(0.01, 99), st.sampled_from([(), (0,), (2,)])), max_size=4
+    ),
+    st.sampled_from(["seconds", "steps"]),
+)
+def test_a_written_list_of_segments_reads_back_exactly(drawn, unit):
+    whole = (lambda time: float(np.ceil(time))) if unit == "steps" else float
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "a.npy")).touch()
+        clips = [
+            Clip(path, labels, "anna", Span(whole(start), whole(start) + whole(length)))
+            for start, length, labels in [(0, 1, (0,)), *drawn]
+        ]
+        written = LabelledSet(tuple(dict.fromkeys(clips)), ("=1+1", "unused", "a;b"), unit=unit)
+        write_list(Path(folder, "list.csv"), written)
+        assert read_set(Path(folder, "list.csv"), fps=7 if unit == "seconds" else None) == written

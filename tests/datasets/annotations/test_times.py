@@ -1,0 +1,59 @@
+import pytest
+
+from ocp_mmaction.datasets.annotations import read_set
+from ocp_mmaction.errors import InputError
+
+
+@pytest.mark.parametrize(
+    ("header", "first", "second"),
+    [
+        ("start,end", (0.5, 2), (62, 63.25)),
+        ("Start (s),Stop (s)", ("0,5", "2"), ("62", "63,25")),
+        ("onset,offset", ("0:00.5", "0:02"), ("1:02", "00:01:03,250")),
+        ("from,to", ("0.5 s", "2s"), ("62000 ms", "63.25 sec")),
+        ("start_ms,end_ms", (500, 2000), (62000, 63250)),
+        ("startTimeMs,endTimeMs", (500, 2000), (62000, 63250)),
+        ("Beginn (min),Ende (min)", (0.5 / 60, 2 / 60), (62 / 60, 63.25 / 60)),
+        ("start,duration", (0.5, 1.5), (62, 1.25)),
+        ("start_s,duration_ms", (0.5, 1500), (62, 1250)),
+        ("segment", ("[0.5, 2.0]",), ("1:02 - 1:03.25",)),
+        ("start_frame,end_frame,start_time,end_time", (7, 8, 0.5, 2), (9, 10, 62, 63.25)),
+    ],
+)
+def test_times_are_read_in_the_unit_that_is_stated(table, spans, header, first, second):
+    found = read_set(table(f"video,{header},label", [("a.mp4", *first, "hop"), ("a.mp4", *second, "sit")]))
+    assert (found.unit, spans(found)) == ("seconds", [("a", 0.5, 2, "hop"), ("a", 62, 63.25, "sit")])
+
+
+@pytest.mark.parametrize(
+    ("header", "times", "message"),
+    [
+        ("start,end", (7, 5), "line 3: the segment ends at 5, before its start at 7"),
+        ("start,end", (-2, 5), "line 3: '-2' under 'start' is not a time"),
+        ("start,end", (5, ""), "line 3: '' under 'end' is not a time"),
+        ("start,end", ("", ""), "line 3: there are no times"),
+        ("start,end", ("0:75", "1:30"), "line 3: '0:75'"),
+        ("start,end", ("00:00:05:12", "00:00:06:00"), "line 3: '00:00:05:12'"),
+        ("start,end", ("1,020", "1,030"), "line 3: '1,020' under 'start' could be 1020 or 1.020"),
+        ("start_frame,end_frame", (5.5, 9), "line 3: '5.5' .* whole number"),
+        ("start_frame,end_s", (5, 9), "line 2: '3' under 'end_s' is not a time in frames"),
+        ("start_sample,end_sample", (5, 9), "unit of 'start_sample' and 'end_sample' is unclear"),
+        ("start_step,end_step", (5, 9), "line 2: .* count the rows of feature files"),
+        ("start,score", (5, 9), "not both their ends"),
+        ("eka,toka", (5, 9), "'eka' and 'toka' seem to mark parts of recordings"),
+    ],
+)
+def test_times_that_cannot_be_right_are_refused_with_their_line(table, header, times, message):
+    with pytest.raises(InputError, match=message):
+        read_set(table(f"video,{header},label", [("a.mp4", 2, 3, "hop"), ("a.mp4", *times, "sit")]))
+
+
+def test_two_pairs_of_times_that_differ_are_not_chosen_between(table):
+    rows = [("a.mp4", 0, 9, 2, 4, "hop"), ("a.mp4", 9, 20, 12, 14, "sit")]
+    with pytest.raises(InputError, match="could be those under 'start' or 'action_start'"):
+        read_set(table("video,start,end,action_start,action_end,label", rows))
+
+
+def test_times_of_zero_and_one_alone_are_still_times(table, spans):
+    found = read_set(table("video,start,end,label", [("a.mp4", 0, 1, "hop"), ("a.mp4", 1, 2, "sit")]))
+    assert spans(found) == [("a", 0, 1, "hop"), ("a", 1, 2, "sit")]

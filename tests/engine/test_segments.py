@@ -1,0 +1,108 @@
+"""From a table of segments, and from files beside videos, to what a model reads."""
+
+import shutil
+
+import cv2
+import numpy as np
+import pytest
+
+from ocp_mmaction.checkpoints.description import Description
+from ocp_mmaction.datasets.recordings import recordings_of
+from ocp_mmaction.engine import FeatureRunner
+from ocp_mmaction.engine.data_block import DataBlock
+from ocp_mmaction.engine.records import prepare_testing, prepare_training
+from ocp_mmaction.engine.survey import survey_splits, survey_test_set
+from ocp_mmaction.errors import InputError
+from ocp_mmaction.registered import FeatureSequenceDataset
+from ocp_mmaction.video import write_video
+
+
+@pytest.fixture
+def block(tmp_path):
+    """The `data` block of a list of these rows."""
+
+    def make(rows, side="train", header="file,start,end,label", **data):
+        (tmp_path / f"{side}.csv").write_text("\n".join([header, *rows]))
+        return DataBlock.from_dict(
+            {side: str(tmp_path / f"{side}.csv"), "store": str(tmp_path / "store"), **data}
+        )
+
+    return make
+
+
+@pytest.fixture
+def counters(tmp_path):
+    """Three recordings of 40 rows, whose first channel counts them."""
+    for seed, name in enumerate("abc"):
+        np.save(
+            tmp_path / f"{name}.npy", np.c_[np.arange(40), np.random.default_rng(seed).normal(size=(40, 3))]
+        )
+
+
+def prepared(block):
+    return prepare_training(*survey_splits(block), skip_bad=False)[0]
+
+
+def counts(records, stream="features"):
+    dataset = FeatureSequenceDataset(records=records)
+    return [dataset[row]["inputs"][stream][:, 0].tolist() for row in range(len(dataset))]
+
+
+def test_a_segment_reads_its_own_steps_and_a_recording_all_of_them(block, counters, capsys):
+    rows = ["a.npy,0.5,0.8,hop", "a.npy,3.8,4.05,sit", "b.npy,1.01,1.02,sit", "b.npy,2,2.2,", "c.npy,0,4,"]
+    train = prepared(block(rows, fps=10, unlabelled="ignore")).train
+    assert counts(train) == [[5, 6, 7], [38, 39], [10]]
+    a, b, c = recordings_of(train)
+    assert a.labels.tolist() == [-1] * 5 + [0] * 3 + [-1] * 30 + [1] * 2
+    assert a.features()[:, 0].tolist() == list(range(40)) and (a.edges[-1], a.unit) == (4, "seconds")
+    assert np.flatnonzero(b.labels == b.background).tolist() == [20, 21] and set(c.labels) == {2}
+    assert len({each.source for each in (a, b, c)}) == 3
+
+
+def test_a_model_remembers_its_rate_and_its_recordings(block, counters, tmp_path):
+    trained = prepared(block(["a.npy,0,1,hop", "a.npy,2,3,sit"], fps=10)).description
+    trained = Description.from_state(trained.to_state())
+
+    def tested(rows, **data):
+        return prepare_testing(*survey_test_set(block(rows, "test", **data), trained), False, trained).test
+
+    assert counts(tested(["b.npy,1,1.2,sit"])) == [[10, 11]]
+    assert counts(tested(["b.npy,1,1.2,sit"], fps=20)) == [[20.5, 22.5]]
+    shutil.copy(tmp_path / "a.npy", tmp_path / "copy.npy")
+    for name in ("a", "copy"):  # even its unlabelled time
+        with pytest.raises(InputError, match="are training recordings too"):
+            tested([f"{name}.npy,3.2,3.8,sit", "b.npy,0,1,hop"])
+
+
+def test_a_time_past_the_end_stops_before_anything_is_extracted(block, tmp_path, small_cnn):
+    write_video(tmp_path / "a.mp4", np.zeros((10, 32, 32, 3), np.uint8), 10)
+    with pytest.raises(InputError, match=r"line 3: .* a\.mp4, which lasts 1 seconds.* start_frame"):
+        survey_splits(block(["a.mp4,0,0.5,hop", "a.mp4,5,9,sit"], appearance=small_cnn, motion=None))
+
+
+def test_a_folder_of_frames_is_timed_by_its_rate_and_joined_by_its_pose(block, tmp_path, small_cnn):
+    for name in ("a", "pose"):
+        (tmp_path / name).mkdir()
+    for number in range(12):
+        cv2.imwrite(str(tmp_path / f"a/{number}.png"), np.full((32, 32, 3), 20 * number, np.uint8))
+    np.save(tmp_path / "pose/a.npy", np.arange(30.0)[:, None] * [1, 2])
+    files = dict(pose=dict(folder=str(tmp_path / "pose"), fps=10))
+    found = prepared(
+        block(["a,0,1,hop", "a,2,3,sit"], fps=4, files=files, appearance=small_cnn, motion=None, step=2)
+    )
+    assert counts(found.train, "pose") == [[2, 7], [22, 27]]
+    [recording] = recordings_of(found.train)
+    assert recording.edges.tolist() == [0, 0.5, 1, 1.5, 2, 2.5, 3]
+    assert list(found.description.streams) == ["appearance", "pose"]
+    assert recording.features().shape == (6, found.description.width)
+
+
+def test_a_fusion_never_gives_a_segment_its_recordings_vector(make_config, drawn_videos, tmp_path):
+    videos = sorted(drawn_videos.glob("train/*/*0.mp4"))
+    (tmp_path / "list.csv").write_text(
+        "file,start,end,label\n" + "".join(f"{v},0,0.3,{v.parent.name}\n" for v in videos)
+    )
+    data = dict(train=str(tmp_path / "list.csv"), test=None)
+    config = make_config(tmp_path / "run", data=data, model=dict(fusion=dict(type="GlobalFisherFusion")))
+    with pytest.raises(InputError, match=r"says nothing of one segment.*model\.fusion=None"):
+        FeatureRunner.from_cfg(config).train()
