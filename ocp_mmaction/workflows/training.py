@@ -106,6 +106,8 @@ def _prepare(
     config: Config, splits: Sequence[Sides], survey: Survey, skip_bad: bool, logs: Path
 ) -> list[Prepared]:
     """Prepare all splits. Where the clips cannot give the recipe's features, the config gives way."""
+    if splits[0].train.unit:  # a recording's global Fisher vector says nothing of one segment
+        config.model.fusion = None
     if survey.store is None:
         adjusting.drop_extraction(config)
     elif survey.store.settings.motion is None:
