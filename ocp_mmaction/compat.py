@@ -15,6 +15,8 @@ def import_mmaction_models() -> None:
     with warnings.catch_warnings():
         # mmcv-lite announces that it lacks an operator which no recognizer uses.
         warnings.filterwarnings("ignore", "Fail to import ``MultiScaleDeformableAttention``")
+        # VindLU's, where timm and an older transformers are installed.
+        warnings.filterwarnings("ignore", "Importing from timm.models.layers")
         import_module("mmaction.models")
 
 

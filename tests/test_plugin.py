@@ -1,5 +1,6 @@
 """What importing the package does to the process, and what it leaves alone."""
 
+import re
 import subprocess
 import sys
 
@@ -16,7 +17,8 @@ assert MODELS.get("mmaction.OrderAwareConvHead")
 def run(code):
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert not done.stderr
+    # With torch 2.4, mmengine draws this warning by itself.
+    assert not re.sub(r".*zero_optimizer\.py:\d+: DeprecationWarning.*\n.*\n", "", done.stderr)
 
 
 def test_the_layer_and_the_tracker_load_nothing_of_openmmlab_and_it_can_be_imported_afterwards():
@@ -53,5 +55,7 @@ def test_mmengine_s_own_hooks_and_functions_are_its_own():
 def test_the_missing_localizer_says_what_to_do():
     from mmaction.models.localizers import DRN
 
+    if DRN.__module__.startswith("mmaction."):
+        pytest.skip("mmaction2 is installed from source")
     with pytest.raises(ImportError, match="from source"):
         DRN()

@@ -109,8 +109,13 @@ def _is_exporting() -> bool:
     return torch.jit.is_tracing() or getattr(torch.compiler, "is_exporting", bool)()  # new in torch 2.7
 
 
+@ops.constant_when_compiled  # torch 2.4 cannot trace the question
+def _is_transformed() -> bool:
+    return torch._C._are_functorch_transforms_active()
+
+
 def _has_kernel(x: Tensor, weight: Tensor, bias: Tensor) -> bool:
     """The kernels serve ordinary autograd only: forward mode and `torch.func` need the definition."""
-    if x.shape[0] == 0 or torch._C._are_functorch_transforms_active() or not ops.has_kernels(x.device):
+    if x.shape[0] == 0 or _is_transformed() or not ops.has_kernels(x.device):
         return False
     return all([unpack_dual(tensor).tangent is None for tensor in (x, weight, bias)])

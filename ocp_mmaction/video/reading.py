@@ -1,5 +1,6 @@
 """One stream of working frames from a video file or a folder of images."""
 
+import io
 from collections import deque
 from collections.abc import Generator, Iterator
 from contextlib import closing
@@ -12,6 +13,7 @@ import cv2
 import numpy as np
 from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
+from PIL import Image
 
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.video.completeness import check_complete
@@ -23,6 +25,7 @@ from ocp_mmaction.video.timing import at_most, in_time_order
 _CLOSING_LINE = 128  # bytes
 _NEW_CLOCK = 10  # seconds; FFmpeg too takes a longer jump for another recording
 _DEFAULTS = VideoSettings()
+_JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"
 
 
 class Frame(NamedTuple):
@@ -120,8 +123,11 @@ class Resizer:
 
 def _read_image(path: Path) -> np.ndarray:
     try:
-        # Unlike imread, which fills a truncated JPEG with grey, imdecode refuses it.
-        image = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)
+        data = path.read_bytes()
+        # OpenCV 4.10 would fill the rest of a JPEG that is cut short with grey. Pillow raises.
+        if data.startswith(_JPEG_START) and not data.endswith(_JPEG_END):
+            Image.open(io.BytesIO(data)).load()
+        image = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR)
     except (OSError, cv2.error):
         image = None
     if image is None:

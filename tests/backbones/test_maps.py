@@ -14,6 +14,7 @@ from torch.nn import functional as F
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.models.maps import stretch
 from ocp_mmaction.registered import OrderAwareConvHead
+from tests.versions import needs_export
 
 CLASSES, CHANNELS = 4, 6
 
@@ -146,14 +147,10 @@ def clips(batch, time):
     return (torch.randn(batch, CHANNELS, time, 2, 2),)
 
 
-@pytest.mark.parametrize(
-    "inputs, axes",
-    [
-        (sequences, [{0: Dim.DYNAMIC, 1: Dim.DYNAMIC}, {0: Dim.DYNAMIC}]),
-        (clips, [{0: Dim.DYNAMIC, 2: Dim.DYNAMIC}]),
-    ],
-)
-def test_export_and_onnx_leave_batch_and_time_free(inputs, axes):
+@needs_export
+@pytest.mark.parametrize("inputs, free", [(sequences, [(0, 1), (0,)]), (clips, [(0, 2)])])
+def test_export_and_onnx_leave_batch_and_time_free(inputs, free):
+    axes = [dict.fromkeys(each, Dim.DYNAMIC) for each in free]
     head = make_head()
     program = torch.export.export(head, inputs(2, 9), dynamic_shapes=axes)
     model = torch.onnx.export(program, verbose=False).model_proto
@@ -166,6 +163,7 @@ def test_export_and_onnx_leave_batch_and_time_free(inputs, axes):
         np.testing.assert_allclose(session.run(None, feed)[0], expected, atol=1e-5)
 
 
+@needs_export
 def test_2d_head_exports_for_any_number_of_views():
     head, rows = make_head(num_segments=5), torch.randn(15, CHANNELS, 2, 2)
     program = torch.export.export(head, (rows[:10],), dynamic_shapes=[{0: 5 * Dim("views")}])

@@ -13,6 +13,7 @@ from ocp_mmaction.models.preprocessor import FeatureBatch, Padded
 from ocp_mmaction.models.videos import Videos
 from ocp_mmaction.pooling import cpu
 from tests.models.labelled import examples_of
+from tests.versions import needs_export
 
 
 def padded(clips):
@@ -107,6 +108,7 @@ def test_a_checkpoint_that_lacks_part_of_a_branch_does_not_predict(learned):
         head(torch.zeros(1, 5, 3))
 
 
+@needs_export
 def test_a_head_with_branches_exports_for_any_batch_and_length(learned, tmp_path):
     head, free = learned[0], torch.export.Dim.DYNAMIC
     example = padded(in_step(3, seed=3)[0])

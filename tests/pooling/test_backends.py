@@ -20,7 +20,8 @@ def rerun_kernel_tests(selection, **environment):
 
 
 def test_the_triton_kernels_pass_in_the_interpreter():
-    pytest.importorskip("triton")
+    if not hasattr(pytest.importorskip("triton.runtime.interpreter").InterpreterBuilder, "get_int1_ty"):
+        pytest.skip("this Triton's interpreter has no booleans")
     rerun_kernel_tests("not cuda and not every_half", TRITON_INTERPRET="1")
 
 

@@ -4,6 +4,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.pooling import OrderAwarePooling, ops, order_aware_pool
+from tests.versions import needs_export
 
 
 def random_inputs(device, dtype):
@@ -84,6 +85,7 @@ def padded_batches():
         yield torch.nn.utils.rnn.pad_sequence(videos, True, torch.nan), torch.tensor(lengths)
 
 
+@needs_export
 @pytest.mark.parametrize(("stride", "pad_ends"), [(1, False), (2, False), (1, True)])
 def test_an_exported_layer_takes_any_length_and_needs_only_torch(stride, pad_ends):
     layer, example, shapes = export_arguments(stride, pad_ends)
@@ -100,6 +102,7 @@ def test_a_traced_layer_with_padded_ends_takes_any_length():
         torch.testing.assert_close(traced(*batch), layer(*batch))
 
 
+@needs_export
 def test_an_onnx_model_takes_any_length(tmp_path):
     onnxruntime = pytest.importorskip("onnxruntime")
     layer, example, shapes = export_arguments(stride=2)

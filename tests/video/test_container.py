@@ -142,6 +142,14 @@ def test_a_truncated_frame_image_is_named(tmp_path, noise, suffix):
     assert_refused(tmp_path, rf"2\{suffix} is damaged", quickly=False)
 
 
+def test_a_whole_jpeg_with_more_after_its_end_is_read(tmp_path, noise):
+    data = cv2.imencode(".jpg", noise[0])[1].tobytes()
+    (tmp_path / "1.jpg").write_bytes(data)
+    (tmp_path / "2.jpg").write_bytes(data + b"a camera's own notes")
+    first, second = read_frames(tmp_path)
+    assert np.array_equal(first.image, second.image)
+
+
 def test_a_folder_without_frames_is_refused(tmp_path):
     assert_refused(tmp_path, "no frame images")
 
