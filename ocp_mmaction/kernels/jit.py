@@ -8,11 +8,14 @@ vector operations and constants that the file imports. It names a cache entry af
 import hashlib
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from numba import njit
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 _ROOT = Path(__file__).parents[2]
 # The one form in which kernels import from the package, as a test checks. Parsing would slow start-up.
@@ -22,14 +25,23 @@ _IMPORT = re.compile(rb"^from (ocp_mmaction\.[\w.]+) import", re.MULTILINE)
 subroutine = njit(error_model="numpy")
 
 
+class _Cache(FunctionCache):
+    """numba's own loads its whole compiler and SciPy first, which machine code from disk has no use for."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
+
 def kernel(function: Callable[..., Any], *, fastmath: bool = False) -> Any:
     """Compile a function on its first call. It runs without the GIL, and divides by zero as NumPy does."""
     function.__qualname__ += f"_{_digest(function.__module__)}"
-    options: dict[str, Any] = dict(nogil=True, error_model="numpy", fastmath=fastmath)
-    try:
-        return njit(function, cache=True, **options)
-    except RuntimeError:  # no cache folder can be written, so each process compiles for itself
-        return njit(function, **options)
+    compiled: Any = njit(function, nogil=True, error_model="numpy", fastmath=fastmath)
+    # If no cache folder can be written, each process compiles for itself.
+    with suppress(RuntimeError):
+        compiled._cache = _Cache(function)
+    return compiled
 
 
 def sources_of(module: str) -> dict[str, bytes]:

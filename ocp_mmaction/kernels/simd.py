@@ -1,4 +1,4 @@
-"""Loop bodies that work on sixteen pixels at once.
+"""Loop bodies that work on a vector of pixels at once.
 
 numba's own vectoriser gives up on gathers, sorting networks and most stencils. A function under
 `@vectorised` is instead run once, while its caller compiles, on stand-ins that emit LLVM vector
@@ -7,15 +7,20 @@ lowers the vectors to whatever the CPU has.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from llvmlite import ir
-from numba import types
-from numba.core import cgutils
+from numba import config, types
+from numba.core import cgutils, codegen
 from numba.extending import intrinsic
 
-LANES = 16
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+# Only AVX-512 has registers enough for sixteen lanes, and picks any lanes of two vectors in one instruction.
+_IS_WIDE = "+avx512f" in _FEATURES.split(",")
+LANES = 16 if _IS_WIDE else 8
+LINE = 16  # four-byte values in a cache line
+_BLOCK = 4  # lanes in 128 bits, within which every processor shuffles quickly
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 
 
@@ -68,6 +73,10 @@ class Value:
     def floor(self) -> "Value":
         return self._call("floor")
 
+    def sign_mask(self) -> "Value":
+        """Of a vector of floats: -1 where the sign bit is set, and 0 elsewhere."""
+        return self._new(self.builder.bitcast(self.code, ir.VectorType(_INT, self.lanes))) >> 31
+
     def to_int(self) -> "Value":
         return self.cast(_INT)
 
@@ -85,7 +94,7 @@ class Value:
         return self if self.lanes or not lanes else pack([self]).shuffle([0] * lanes)
 
     def onwards(self) -> "Value":
-        """The vector x, x + 1, ..., x + 15 of a scalar x."""
+        """The vector x, x + 1, ..., x + LANES - 1 of a scalar x."""
         return self + self.constant(range(LANES))
 
     def shuffle(self, lanes: Iterable[int], other: "Value | None" = None) -> "Value":
@@ -121,7 +130,7 @@ class Value:
 
 
 class Memory:
-    """A float32 or signed integer array. `a[y, x]` is sixteen values from there on. Nothing is checked."""
+    """A float32 or signed integer array. `a[y, x]` is `LANES` values from there on. Nothing is checked."""
 
     def __init__(self, builder: ir.IRBuilder, array: Any) -> None:
         self.builder, self.data = builder, array.data
@@ -149,8 +158,11 @@ class Memory:
         self.builder.call(function, [pointer, _INT(0), _INT(2), _INT(1)])  # to read, second level, data
 
     def around(self, radius: int, *index: Any) -> list[Value]:
-        """The vectors at x - radius, ..., x + radius. Three aligned loads beat many unaligned ones."""
+        """The vectors at x - radius, ..., x + radius."""
         *row, x = index
+        if not _IS_WIDE:
+            return [self.load(LANES, *row, x + step) for step in range(-radius, radius + 1)]
+        # Each unaligned load of this width would span two cache lines.
         before, here, after = (self.load(LANES, *row, x + step) for step in (-LANES, 0, LANES))
         left = [before.shuffle(range(LANES - k, 2 * LANES - k), here) for k in range(radius, 0, -1)]
         return [*left, here, *(here.shuffle(range(k, LANES + k), after) for k in range(1, radius + 1))]
@@ -213,6 +225,11 @@ def lerp(a: Value, b: Value, share: Value) -> Value:
     return a + (b - a) * share
 
 
+def repeat(values: Value, lanes: int) -> Value:
+    """A scalar or a short vector, again and again to fill `lanes`."""
+    return values.shuffle(k % values.lanes for k in range(lanes)) if values.lanes else values.spread(lanes)
+
+
 def pack(scalars: Sequence[Value]) -> Value:
     builder = scalars[0].builder
     code = ir.Constant(ir.VectorType(scalars[0].element, len(scalars)), None)
@@ -229,7 +246,7 @@ def join(parts: Sequence[Value]) -> list[Value]:
 
 
 def _pick(vectors: Sequence[Value], positions: Sequence[int]) -> Value:
-    """Collect sixteen positions from vectors laid end to end."""
+    """Collect `LANES` positions from vectors laid end to end."""
     result = vectors[0]
     for source, vector in enumerate(vectors):
         lanes = [LANES + at % LANES if at // LANES == source else lane for lane, at in enumerate(positions)]
@@ -237,11 +254,27 @@ def _pick(vectors: Sequence[Value], positions: Sequence[int]) -> Value:
     return result
 
 
+def _transpose_blocks(vectors: Sequence[Value]) -> list[Value]:
+    """Transpose each 4x4 square of four vectors."""
+
+    def mix(a: Value, b: Value, pattern: tuple[int, ...]) -> Value:
+        return a.shuffle((block + lane for block in range(0, LANES, _BLOCK) for lane in pattern), b)
+
+    a, b, c, d = vectors
+    zips = [(k, LANES + k, k + 1, LANES + k + 1) for k in (0, 2)]
+    halves = [(k, k + 1, LANES + k, LANES + k + 1) for k in (0, 2)]
+    return [mix(mix(a, b, zipped), mix(c, d, zipped), half) for zipped in zips for half in halves]
+
+
 def deinterleave(vectors: Sequence[Value]) -> list[Value]:
-    """Turn sixteen records of n fields, end to end in n vectors, into one vector for each field."""
+    """Turn `LANES` records of n fields, end to end in n vectors, into one vector for each field."""
     count = len(vectors)
     if count % 2:
         return [_pick(vectors, range(field, count * LANES, count)) for field in range(count)]
+    if count % _BLOCK == 0 and not _IS_WIDE:
+        starts = np.arange(count * LANES).reshape(-1, _BLOCK, count // _BLOCK, _BLOCK).transpose(2, 1, 0, 3)
+        groups = [[_pick(vectors, row.ravel().tolist()) for row in group] for group in starts]
+        return [field for group in groups for field in _transpose_blocks(group)]
     pairs = list(zip(vectors[::2], vectors[1::2], strict=True))
     even, odd = (deinterleave([a.shuffle(range(k, 2 * LANES, 2), b) for a, b in pairs]) for k in (0, 1))
     return [field for pair in zip(even, odd, strict=True) for field in pair]
@@ -250,16 +283,24 @@ def deinterleave(vectors: Sequence[Value]) -> list[Value]:
 def interleave(fields: Sequence[Value]) -> list[Value]:
     """The reverse of `deinterleave`."""
     positions = np.arange(len(fields) * LANES).reshape(-1, LANES).T.reshape(-1, LANES)
+    if len(fields) % 2:
+        # No two values of a field end in the same lane. With each put there first, the rest is blending.
+        ends = [(np.arange(LANES) * len(fields) + k) % LANES for k in range(len(fields))]
+        fields = [field.shuffle(end.argsort().tolist()) for field, end in zip(fields, ends, strict=True)]
+        positions += np.arange(LANES) - positions % LANES
     return [_pick(fields, row) for row in positions.tolist()]
 
 
-def correlate(window: Sequence[Value], taps: np.ndarray) -> Value:
-    """The weighted sum of a window, for taps that are even or odd about the centre."""
-    middle = len(taps) // 2
-    even = taps[0] == taps[-1]
-    terms = [(window[middle], taps[middle])] if taps[middle] else []
+def correlate(window: Sequence[Value], *filters: np.ndarray) -> list[Value]:
+    """The weighted sums of a window, for filters that are even or odd about the centre.
+
+    They advance together, so that each input is used up at once and needs no register afterwards.
+    """
+    middle = len(window) // 2
+    sums = [window[middle] * float(taps[middle]) if taps[middle] else None for taps in filters]
     for k in range(1, middle + 1):
         after, before = window[middle + k], window[middle - k]
-        terms.append((after + before if even else after - before, taps[middle + k]))
-    first, *rest = (value * float(tap) for value, tap in terms)
-    return sum(rest, first)
+        for index, taps in enumerate(filters):
+            term = (after + before if taps[0] == taps[-1] else after - before) * float(taps[middle + k])
+            sums[index] = term if sums[index] is None else sums[index] + term
+    return cast(list[Value], sums)

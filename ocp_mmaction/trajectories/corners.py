@@ -8,58 +8,62 @@ from ocp_mmaction.trajectories.pyramid import mirror, mirror_ends
 
 _QUALITY = 0.001  # of the strongest pixel's strength
 _MOST_CORNERS = 1000
+# The working lines: three rows of the tensor summed across, one not yet summed, and two of columns' maxima.
+_PRODUCTS, _MAXIMA, LINES = 9, 12, 14
 
 
 @vectorised
-def _products(grey: Memory, y: Value, height: Value, ring: Memory, x: Value) -> None:
+def _products(grey: Memory, y: Value, height: Value, lines: Memory, x: Value) -> None:
     above, here, below = (grey.around(1, mirror(y + k, height), x) for k in (-1, 0, 1))
     d_x = above[2] - above[0] + 2 * (here[2] - here[0]) + below[2] - below[0]
     d_y = below[0] - above[0] + 2 * (below[1] - above[1]) + below[2] - above[2]
     for k, product in enumerate((d_x * d_x, d_x * d_y, d_y * d_y)):
-        ring[y % 3 * 3 + k, x] = product
+        lines[_PRODUCTS + k, x] = product
 
 
 @vectorised
-def _smaller_eigenvalue(
-    ring: Memory, y: Value, width: Value, height: Value, strength: Memory, x: Value
-) -> None:
-    sums = []
+def _sum_across(lines: Memory, y: Value, x: Value) -> None:
     for k in range(3):
-        rows = [ring.around(1, mirror(y + step, height) % 3 * 3 + k, x) for step in (-1, 0, 1)]
-        left, middle, right = (a + b + c for a, b, c in zip(*rows, strict=True))
-        sums.append(left + middle + right)
-    xx, xy, yy = sums[0] * 0.5, sums[1], sums[2] * 0.5
-    value = xx + yy - ((xx - yy) * (xx - yy) + xy * xy).sqrt()
+        left, middle, right = lines.around(1, _PRODUCTS + k, x)
+        lines[y % 3 * 3 + k, x] = left + middle + right
+
+
+@vectorised
+def _smaller_eigenvalue(lines: Memory, y: Value, height: Value, strength: Memory, x: Value) -> None:
+    above, here, below = (
+        [lines[mirror(y + step, height) % 3 * 3 + k, x] for k in range(3)] for step in (-1, 0, 1)
+    )
+    xx, xy, yy = (a + b + c for a, b, c in zip(above, here, below, strict=True))
+    half_difference = (xx - yy) * 0.5
+    value = (xx + yy) * 0.5 - (half_difference * half_difference + xy * xy).sqrt()
     strength[y, x] = value
-    ring[9, 0] = maximum(ring[9, 0], where(x.onwards() < width, value, 0.0))
+    # In place, this would compile to a masked store, which is slow on AMD's processors.
+    lines[_MAXIMA + (y + 1) % 2, x] = maximum(value, where(y > 0, lines[_MAXIMA + y % 2, x], 0.0))
 
 
 @kernel
 def corner_strength(
-    grey: np.ndarray, levels: np.ndarray, strength: np.ndarray, limits: np.ndarray, ring: np.ndarray
+    grey: np.ndarray, levels: np.ndarray, strength: np.ndarray, limits: np.ndarray, lines: np.ndarray
 ) -> None:
-    """The structure tensor's smaller eigenvalue, and for each level the limit that a seed must pass.
-
-    Rows 0 to 8 of `ring` hold three rows of the tensor, and row 9 the running maximum.
-    """
+    """The structure tensor's smaller eigenvalue, and for each level the limit that a seed must pass."""
     for level in range(len(levels)):
         top, width, height = levels[level]
         source, target = grey[top:], strength[top:]
-        for lane in range(LANES):
-            ring[9, lane] = 0
         ready = 0
         for y in range(height):
             while ready < min(y + 2, height):
                 for x in range(0, width, LANES):
-                    _products(source, ready, height, ring, x)
+                    _products(source, ready, height, lines, x)
                 for k in range(3):
-                    mirror_ends(ring, width, ready % 3 * 3 + k)
+                    mirror_ends(lines, width, _PRODUCTS + k)
+                for x in range(0, width, LANES):
+                    _sum_across(lines, ready, x)
                 ready += 1
             for x in range(0, width, LANES):
-                _smaller_eigenvalue(ring, y, width, height, target, x)
+                _smaller_eigenvalue(lines, y, height, target, x)
         limits[level] = 0
-        for lane in range(LANES):
-            limits[level] = max(limits[level], _QUALITY * ring[9, lane])
+        for x in range(width):
+            limits[level] = max(limits[level], _QUALITY * lines[_MAXIMA + height % 2, x])
 
 
 class CornerFinder:

@@ -10,6 +10,7 @@ import numpy as np
 from ocp_mmaction.kernels.jit import kernel, subroutine
 from ocp_mmaction.kernels.simd import (
     LANES,
+    LINE,
     Memory,
     Value,
     clip,
@@ -19,7 +20,6 @@ from ocp_mmaction.kernels.simd import (
     join,
     lerp,
     maximum,
-    minimum,
     vectorised,
     where,
 )
@@ -32,7 +32,8 @@ _M2, _M4 = float(_FIT_XX.sum()), float(_FIT_XX @ np.arange(-7, 8) ** 2)
 _CURVE = (_FIT_XX - _M2 * _FIT) / (_M4 - _M2**2) / 2
 _SLOPE = _FIT_X / _M2 / 2
 _WINDOW = gaussian(5, 1.5)
-_RING = 12  # two output rows read twelve input rows
+_BAND = 8  # rows blurred down together, since their inputs outgrow the first-level cache
+_RING = _BAND + len(_WINDOW) - 1
 _ITERATIONS = 2
 
 
@@ -43,6 +44,7 @@ class FlowSolver:
         self.pyramid = pyramid
         self.lines = aligned(8, pyramid.pitch)
         self._ring = aligned(_RING, 5 * pyramid.pitch)
+        self._band = aligned(5 * _BAND, pyramid.pitch)
         self._offsets = aligned(pyramid.pitch, dtype=np.int32)
         self._draft = aligned(2 * pyramid.levels[0, 2], pyramid.pitch)
 
@@ -52,24 +54,25 @@ class FlowSolver:
 
     def solve(self, first: np.ndarray, second: np.ndarray, flow: np.ndarray) -> None:
         """Find the flow from one expansion to another."""
-        work = self._draft, self.lines, self._ring, self._offsets
+        work = self._draft, self.lines, self._ring, self._band, self._offsets
         _solve(first, second, self.pyramid.levels, self.pyramid.growing, flow, *work)
 
 
 @vectorised
 def _moments_down(image: Memory, y: Value, height: Value, lines: Memory, x: Value) -> None:
     column = [image[clip(y + k, 0, height - 1), x] for k in range(-7, 8)]
-    for line, taps in enumerate((_FIT, _SLOPE, _CURVE)):
-        lines[line, x] = correlate(column, taps)
+    lines[0, x], lines[1, x], lines[2, x] = correlate(column, _FIT, _SLOPE, _CURVE)
 
 
 @vectorised
 def _moments_across(lines: Memory, expansion: Memory, y: Value, x: Value) -> None:
-    level, slope, curve = (lines.around(7, line, x) for line in range(3))
-    terms = (level, _SLOPE), (slope, _FIT), (level, _CURVE), (curve, _FIT), (slope, _SLOPE)
-    for k, vector in enumerate(interleave([correlate(*term) for term in terms])):
+    b_x, a_xx = correlate(lines.around(7, 0, x), _SLOPE, _CURVE)
+    b_y, a_xy = correlate(lines.around(7, 1, x), _FIT, _SLOPE)
+    [a_yy] = correlate(lines.around(7, 2, x), _FIT)
+    for k, vector in enumerate(interleave([b_x, b_y, a_xx, a_yy, a_xy])):
         expansion[y, 5 * x + k * LANES] = vector
-        expansion.prefetch(y + 1, 5 * x + k * LANES)
+    for offset in range(0, 5 * LANES, LINE):
+        expansion.prefetch(y + 1, 5 * x + offset)
 
 
 @kernel
@@ -93,38 +96,36 @@ def _expand(
                 _moments_across(lines, expansion, top + y, x)
 
 
-def _destination(flow: Memory, y: Value, x: Value, width: Value, height: Value) -> tuple[Value, Value, Value]:
-    """Where the flow takes these pixels, and whether that can be interpolated."""
-    to_x, to_y = flow[2 * y, x] + x.onwards(), flow[2 * y + 1, x] + y
-    return to_x, to_y, (to_x >= 0) & (to_x < width - 1) & (to_y >= 0) & (to_y < height - 1)
-
-
 def _edge_weight(position: Value, size: Value) -> Value:
     near, far = (where(gap < 2, 0.14, where(gap < 5, 0.4472, 1.0)) for gap in (position, size - 1 - position))
     return near * far
 
 
 @vectorised
+def _weigh_columns(width: Value, lines: Memory, x: Value) -> None:
+    lines[4, x] = _edge_weight(x.onwards(), width)
+
+
+@vectorised
 def _locate(
-    flow: Memory, second: Memory, y: Value, x: Value, width: Value, height: Value, offsets: Memory
+    flow: Memory,
+    second: Memory,
+    y: Value,
+    x: Value,
+    width: Value,
+    height: Value,
+    offsets: Memory,
+    lines: Memory,
 ) -> None:
-    to_x, to_y, inside = _destination(flow, y, x, width, height)
-    offsets[x] = where(inside, to_y.to_int() * second.shape[1] + 5 * to_x.to_int(), 0)
-
-
-def _sample(expansion: Memory, offsets: list[Value], share_x: Value, share_y: Value) -> list[Value]:
-    """Interpolate whole records, two to a vector: far cheaper than gathering each field."""
-    corners = [
-        join([expansion.load(8, row, offset + column) for offset in offsets])
-        for row in (0, 1)
-        for column in (0, 5)
-    ]
-    records = []
-    for pair, (a, b, c, d) in enumerate(zip(*corners, strict=True)):
-        lanes = [2 * pair] * 8 + [2 * pair + 1] * 8
-        across = share_x.shuffle(lanes)
-        records.append(lerp(lerp(a, b, across), lerp(c, d, across), share_y.shuffle(lanes)))
-    return deinterleave(records)[:5]
+    """Where the flow takes these pixels. Lines 0 and 1 get the fractions, 2 and 3 the weights of b and A."""
+    to_x, to_y = flow[2 * y, x] + x.onwards(), flow[2 * y + 1, x] + y
+    inside = (to_x >= 0) & (to_x < width - 1) & (to_y >= 0) & (to_y < height - 1)
+    # Pixels that leave the image read the zeros of a row's margin, and count their own A twice.
+    pitch = second.shape[1]
+    offsets[x] = where(inside, to_y.to_int() * pitch + 5 * to_x.to_int(), pitch - LINE)
+    weight = lines[4, x] * _edge_weight(y, height)
+    lines[0, x], lines[1, x] = to_x - to_x.floor(), to_y - to_y.floor()
+    lines[2, x], lines[3, x] = weight, where(inside, weight, 2 * weight)
 
 
 @vectorised
@@ -133,51 +134,56 @@ def _constrain(
     second: Memory,
     flow: Memory,
     offsets: Memory,
+    lines: Memory,
     y: Value,
     x: Value,
-    width: Value,
-    height: Value,
-    lines: Memory,
+    ring: Memory,
 ) -> None:
     """Each pixel's normal equations G d = h, from the constraint A d = r."""
-    to_x, to_y, inside = _destination(flow, y, x, width, height)
-    spots = [offsets.item(x + lane).cast(x.element) for lane in range(LANES)]
-    there = _sample(second, spots, to_x - to_x.floor(), to_y - to_y.floor())
-    here = deinterleave([first[y, 5 * x + k * LANES] for k in range(5)])
-    weight = _edge_weight(x.onwards(), width) * _edge_weight(y, height)
-    b_x, b_y = ((here[k] - where(inside, there[k], 0.0)) * weight for k in (0, 1))
-    a_xx, a_yy, a_xy = ((here[k] + where(inside, there[k], here[k])) * weight for k in (2, 3, 4))
+    # Whole records are interpolated, padded to eight values: far cheaper than gathering each field.
+    signs = x.constant(-1 if lane % 8 < 2 else 1 for lane in range(LANES))
+    records = []
+    for start in range(0, LANES, LANES // 8):
+        pixels = [x + start + k for k in range(LANES // 8)]
+        spots = [offsets.item(pixel).cast(x.element) for pixel in pixels]
+        a, b, c, d = (
+            join([second.load(8, row, spot + column) for spot in spots])[0]
+            for row in (0, 1)
+            for column in (0, 5)
+        )
+        across, down = (join([lines.item(k, pixel).spread(8) for pixel in pixels])[0] for k in (0, 1))
+        [here] = join([first.load(8, y, 5 * pixel) for pixel in pixels])
+        records.append(here + signs * lerp(lerp(a, b, across), lerp(c, d, across), down))
+    fields = deinterleave(records)
+    b_x, b_y = (field * lines[2, x] for field in fields[:2])
+    a_xx, a_yy, a_xy = (field * lines[3, x] for field in fields[2:5])
     d_x, d_y = flow[2 * y, x], flow[2 * y + 1, x]
     r_x, r_y = b_x + a_xx * d_x + a_xy * d_y, b_y + a_xy * d_x + a_yy * d_y
-    lines[0, x] = a_xx * a_xx + a_xy * a_xy
-    lines[1, x] = (a_xx + a_yy) * a_xy
-    lines[2, x] = a_yy * a_yy + a_xy * a_xy
-    lines[3, x] = a_xx * r_x + a_xy * r_y
-    lines[4, x] = a_xy * r_x + a_yy * r_y
+    g = a_xx * a_xx + a_xy * a_xy, (a_xx + a_yy) * a_xy, a_yy * a_yy + a_xy * a_xy
+    h = a_xx * r_x + a_xy * r_y, a_xy * r_x + a_yy * r_y
+    for k, term in enumerate(g + h):
+        ring[y % _RING, 5 * x + k * LANES] = term
+    for offset in range(0, 5 * LANES, LINE):
+        first.prefetch(y + 1, 5 * x + offset)
+        second.prefetch(y + 3, 5 * x + offset)
 
 
 @vectorised
-def _blur_across(lines: Memory, ring: Memory, y: Value, x: Value, first: Memory, second: Memory) -> None:
-    for k in range(5):
-        # This pass only computes, so it can fetch what the next row's constraints will wait for.
-        first.prefetch(y + 1, 5 * x + k * LANES)
-        second.prefetch(y + 3, 5 * x + k * LANES)
-        ring[y % _RING, 5 * x + k * LANES] = correlate(lines.around(5, k, x), _WINDOW)
+def _blur_down(ring: Memory, y: Value, height: Value, band: Memory, term: Value, x: Value) -> None:
+    column: list[Value] = []
+    for k in range(_RING):
+        column.append(ring[clip(y + k - 5, 0, height - 1) % _RING, 5 * x + term * LANES])
+        if (row := len(column) - len(_WINDOW)) >= 0:
+            [band[5 * row + term, x]] = correlate(column[row:], _WINDOW)
 
 
 @vectorised
-def _blur_down_and_solve(ring: Memory, y: Value, height: Value, flow: Memory, x: Value) -> None:
-    slots = [clip(y + k, 0, height - 1) % _RING for k in range(-5, 7)]
-    columns = ([ring[slot, 5 * x + k * LANES] for slot in slots] for k in range(5))
-    blurred = [(correlate(column[:-1], _WINDOW), correlate(column[1:], _WINDOW)) for column in columns]
-    # Row y goes last, since it stands in for row y + 1 when the height is odd.
-    for step in (1, 0):
-        g_xx, g_xy, g_yy, h_x, h_y = (pair[step] for pair in blurred)
-        # Along a straight edge, rounding can take the determinant below zero.
-        inverse = 1.0 / (maximum(g_xx * g_yy - g_xy * g_xy, 0.0) + 0.001)
-        row = 2 * minimum(y + step, height - 1)
-        flow[row, x] = (g_yy * h_x - g_xy * h_y) * inverse
-        flow[row + 1, x] = (g_xx * h_y - g_xy * h_x) * inverse
+def _blur_across_and_solve(band: Memory, row: Value, flow: Memory, y: Value, x: Value) -> None:
+    g_xx, g_xy, g_yy, h_x, h_y = (correlate(band.around(5, 5 * row + k, x), _WINDOW)[0] for k in range(5))
+    # Along a straight edge, rounding can take the determinant below zero.
+    inverse = 1.0 / (maximum(g_xx * g_yy - g_xy * g_xy, 0.0) + 0.001)
+    flow[2 * y, x] = (g_yy * h_x - g_xy * h_y) * inverse
+    flow[2 * y + 1, x] = (g_xx * h_y - g_xy * h_x) * inverse
 
 
 @subroutine
@@ -189,23 +195,28 @@ def _refine(
     height: int,
     lines: np.ndarray,
     ring: np.ndarray,
+    band: np.ndarray,
     offsets: np.ndarray,
 ) -> None:
-    """One iteration, in place: a row's old flow is used up five rows before the new one is written."""
+    """One iteration, in place: a row's old flow is used up before the new one is written."""
+    for x in range(0, width, LANES):
+        _weigh_columns(width, lines, x)
     ready = 0
-    for y in range(0, height, 2):
-        while ready < min(y + 7, height):
+    for y in range(0, height, _BAND):
+        while ready < min(y + _BAND + 5, height):
             for x in range(0, width, LANES):
-                _locate(flow, second, ready, x, width, height, offsets)
+                _locate(flow, second, ready, x, width, height, offsets, lines)
             for x in range(0, width, LANES):
-                _constrain(first, second, flow, offsets, ready, x, width, height, lines)
-            for line in range(5):
-                repeat_ends(lines, width, line)
-            for x in range(0, width, LANES):
-                _blur_across(lines, ring, ready, x, first, second)
+                _constrain(first, second, flow, offsets, lines, ready, x, ring)
             ready += 1
         for x in range(0, width, LANES):
-            _blur_down_and_solve(ring, y, height, flow, x)
+            for term in range(5):
+                _blur_down(ring, y, height, band, term, x)
+        for row in range(min(_BAND, height - y)):
+            for term in range(5):
+                repeat_ends(band, width, 5 * row + term)
+            for x in range(0, width, LANES):
+                _blur_across_and_solve(band, row, flow, y + row, x)
 
 
 @vectorised
@@ -223,6 +234,7 @@ def _solve(
     draft: np.ndarray,
     lines: np.ndarray,
     ring: np.ndarray,
+    band: np.ndarray,
     offsets: np.ndarray,
 ) -> None:
     for level in range(len(levels) - 1, -1, -1):
@@ -235,5 +247,5 @@ def _solve(
             coarser = flow[2 * levels[level + 1, 0] :]
             resample(coarser, levels[level + 1, 1], growing, level, draft, width, height, 2, lines)
         for _ in range(_ITERATIONS):
-            _refine(first[top:], second[top:], draft, width, height, lines, ring, offsets)
+            _refine(first[top:], second[top:], draft, width, height, lines, ring, band, offsets)
         median_filter(draft, width, height, flow[2 * top :], ring)

@@ -11,12 +11,15 @@ import numpy as np
 from ocp_mmaction.kernels.jit import kernel
 from ocp_mmaction.kernels.simd import (
     LANES,
+    LINE,
     Memory,
     Value,
     interleave,
+    join,
     maximum,
     minimum,
     pack,
+    repeat,
     vectorised,
     where,
 )
@@ -33,7 +36,7 @@ _ARCTANGENT = [4 / math.pi * c for c in (-0.04432655555, 0.15557865185, -0.32580
 
 def sums_width(settings: TrackSettings) -> int:
     """Values that a track keeps for one temporal cell: a record for each cell, then their still bins."""
-    return math.ceil(settings.spatial_cells**2 * (_RECORD + 1) / LANES) * LANES
+    return math.ceil(settings.spatial_cells**2 * (_RECORD + 1) / LINE) * LINE
 
 
 def row_order(settings: TrackSettings) -> np.ndarray:
@@ -61,7 +64,9 @@ class HistogramAdder:
         self._work = (
             aligned(self._edges[-1] + 1, _RECORD * pyramid.pitch),
             aligned(self._edges[-1] + 1, pyramid.pitch),
-            aligned(3, 4 * pyramid.pitch),
+            aligned(2, 8 * pyramid.pitch),
+            aligned(4 * pyramid.pitch, dtype=np.int32),
+            _octant_bounds(),
             np.empty(pyramid.levels[0, 2] + 1, np.int32),
         )
 
@@ -70,20 +75,29 @@ class HistogramAdder:
         _describe(grey, flow, self._levels, tracks, self._edges, *self._shape, *self._work)
 
 
-def _polar(x: Value, y: Value) -> tuple[Value, Value]:
-    """Direction from 0 to 8, and magnitude."""
+def _octant_bounds() -> np.ndarray:
+    """For each octant as `_split` numbers them, ones in the bins of its axis and its diagonal."""
+    bounds = aligned(8, 8)
+    for octant, bins in enumerate([(0, 1), (2, 1), (4, 3), (2, 3), (0, 7), (6, 7), (4, 5), (6, 5)]):
+        bounds[octant, bins] = 1
+    return bounds
+
+
+def _split(x: Value, y: Value) -> tuple[Value, Value, Value]:
+    """A vector's row in `_octant_bounds` as an offset, its magnitude, and the diagonal's share of that."""
     ratio = minimum(abs(x), abs(y)) / (maximum(abs(x), abs(y)) + 1e-16)
     angle = ratio * ratio * _ARCTANGENT[0] + _ARCTANGENT[1]
     for coefficient in _ARCTANGENT[2:]:
         angle = angle * (ratio * ratio) + coefficient
-    angle = where(abs(x) >= abs(y), angle * ratio, 2 - angle * ratio)
-    angle = where(x < 0, 4 - angle, angle)
-    return where(y < 0, 8 - angle, angle), (x * x + y * y).sqrt()
+    steep, left, up = (value.sign_mask() for value in (abs(x) - abs(y), x, y))
+    return (steep & 8) + (left & 16) + (up & 32), (x * x + y * y).sqrt(), angle * ratio
 
 
 @vectorised
-def _orient(grey: Memory, flow: Memory, y: Value, height: Value, lines: Memory, x: Value) -> None:
-    """Write four directions a pixel to line 0, four magnitudes to line 1, and stillness to line 2."""
+def _orient(
+    grey: Memory, flow: Memory, y: Value, height: Value, lines: Memory, octants: Memory, x: Value
+) -> None:
+    """For each descriptor, write the pixels' octants and pairs of votes. Line 1 counts the still pixels."""
 
     def gradient(image: Memory, planes: int, plane: int) -> tuple[Value, Value]:
         above, here, below = (mirror(y + k, height) * planes + plane for k in (-1, 0, 1))
@@ -95,40 +109,52 @@ def _orient(grey: Memory, flow: Memory, y: Value, height: Value, lines: Memory, 
         gradient(flow, 2, 0),
         gradient(flow, 2, 1),
     )
-    angles, magnitudes = (list(part) for part in zip(*(_polar(*field) for field in fields), strict=True))
-    still = magnitudes[_HOF] <= _STILL
-    magnitudes[_HOF] = where(still, 0.0, magnitudes[_HOF])
-    for line, values in enumerate((angles, magnitudes)):
-        for k, vector in enumerate(interleave(values)):
-            lines[line, 4 * x + k * LANES] = vector
+    for kind, field in enumerate(fields):
+        octant, magnitude, share = _split(*field)
+        if kind == _HOF:
+            still = magnitude <= _STILL
+            magnitude = where(still, 0.0, magnitude)
+        octants[4 * x + kind * LANES] = octant
+        for k, votes in enumerate(interleave([magnitude - magnitude * share, magnitude * share])):
+            lines[0, 8 * x + (2 * kind + k) * LANES] = votes
     count = where(still, 1.0, 0.0)
-    for shift in (1, 2, 4, 8):
+    for shift in (2**k for k in range(LANES.bit_length() - 1)):
         count += where(
             x.constant(range(LANES)) >= shift,
             count.shuffle(k % LANES for k in range(-shift, LANES - shift)),
             0.0,
         )
-    lines[2, x] = count
+    lines[1, x] = count
 
 
 @vectorised
-def _integrate(lines: Memory, integral: Memory, still: Memory, above: Value, here: Value, x: Value) -> None:
+def _integrate(
+    lines: Memory,
+    octants: Memory,
+    bounds: Memory,
+    integral: Memory,
+    still: Memory,
+    above: Value,
+    here: Value,
+    x: Value,
+) -> None:
     """Column x of the integral sums the pixels up to and including x; column -1 stays zero."""
-    directions = x.constant(k % 8 for k in range(_RECORD))
-    running = where(x > 0, lines.load(_RECORD, 2, -3 * LANES + lines.shape[1]), 0.0)
+    carry = lines.shape[1] - _RECORD
+    running = [where(x > 0, lines[1, carry + start], 0.0) for start in range(0, _RECORD, LANES)]
     for pixel in range(LANES):
-        angle, magnitude = (
-            lines.load(4, line, 4 * (x + pixel)).shuffle(k // 8 for k in range(_RECORD)) for line in (0, 1)
-        )
-        # A triangle of half-width 1 about each direction, on a circle of length 8.
-        running += maximum(abs(abs(angle - directions) - 4) - 3, 0.0) * magnitude
-        column = _RECORD * (x + pixel)
-        integral.prefetch((here + 1) % integral.shape[0], column)
-        integral.prefetch((here + 1) % integral.shape[0], column + LANES)
-        integral[here, column] = integral.load(_RECORD, above, column) + running
-    lines[2, -3 * LANES + lines.shape[1]] = running
-    count = lines[2, x] + where(x > 0, lines.item(2, x - 1), 0.0)
-    lines[2, x] = count
+        # Axes are the even bins and diagonals the odd ones, so a pair of votes need only be masked.
+        votes = join([repeat(lines.load(2, 0, 8 * x + 2 * (kind * LANES + pixel)), 8) for kind in range(4)])
+        masks = join([bounds.load(8, 0, octants.item(4 * x + kind * LANES + pixel)) for kind in range(4)])
+        for k, (vote, mask) in enumerate(zip(votes, masks, strict=True)):
+            running[k] += vote * mask
+            column = _RECORD * (x + pixel) + k * LANES
+            integral[here, column] = integral[above, column] + running[k]
+        for offset in range(0, _RECORD, LINE):
+            integral.prefetch((here + 1) % integral.shape[0], _RECORD * (x + pixel) + offset)
+    for k, total in enumerate(running):
+        lines[1, carry + k * LANES] = total
+    count = lines[1, x] + where(x > 0, lines.item(1, x - 1), 0.0)
+    lines[1, x] = count
     still[here, x] = still[above, x] + count
 
 
@@ -176,7 +202,7 @@ def _accumulate(
 
 @vectorised
 def _prefetch_sums(sums: Memory, track: Value, time: Value, edges: list[Value]) -> None:
-    for offset in range(0, (len(edges) - 1) ** 2 * (_RECORD + 1), LANES):
+    for offset in range(0, (len(edges) - 1) ** 2 * (_RECORD + 1), LINE):
         sums.prefetch(track, time, offset)
 
 
@@ -192,6 +218,8 @@ def _describe(
     integral: np.ndarray,
     still: np.ndarray,
     lines: np.ndarray,
+    octants: np.ndarray,
+    bounds: np.ndarray,
     heads: np.ndarray,
 ) -> None:
     points, ages, sums, live, counts, links = tracks[:6]
@@ -218,9 +246,9 @@ def _describe(
                 _prefetch_sums(sums, live[level, k], ages[live[level, k]] // steps_in_cell, edges)
                 k = links[k, 0]
             for x in range(0, width, LANES):
-                _orient(image, field, y, height, lines, x)
+                _orient(image, field, y, height, lines, octants, x)
             for x in range(0, width, LANES):
-                _integrate(lines, integral, still, above, here, x)
+                _integrate(lines, octants, bounds, integral, still, above, here, x)
             k = heads[y + 1]
             while k >= 0:
                 track = live[level, k]

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from ocp_mmaction.trajectories.camera import fit_homography, warp
-from ocp_mmaction.trajectories.corners import CornerFinder, corner_strength
+from ocp_mmaction.trajectories.corners import LINES, CornerFinder, corner_strength
 from ocp_mmaction.trajectories.flow import FlowSolver
 from ocp_mmaction.trajectories.pyramid import Pyramid, aligned, grey_pyramid
 
@@ -43,7 +43,7 @@ class MotionMeter:
         _, self._width, self._height = pyramid.levels[0].tolist()
         self._solver = FlowSolver(pyramid)
         self._corners = CornerFinder(self._width, self._height)
-        self._lines = aligned(10, pyramid.pitch)
+        self._lines = aligned(LINES, pyramid.pitch)
         self._warped = aligned(self._height, pyramid.pitch)
         self._warped_expansion = aligned(pyramid.rows, 5 * pyramid.pitch)
 

@@ -11,7 +11,17 @@ from typing import NamedTuple
 import numpy as np
 
 from ocp_mmaction.kernels.jit import kernel
-from ocp_mmaction.kernels.simd import LANES, Memory, Value, deinterleave, join, minimum, vectorised, where
+from ocp_mmaction.kernels.simd import (
+    LANES,
+    LINE,
+    Memory,
+    Value,
+    deinterleave,
+    join,
+    minimum,
+    vectorised,
+    where,
+)
 from ocp_mmaction.trajectories.settings import TrackSettings
 
 _GROUP = 4  # taps applied in one pass
@@ -45,7 +55,7 @@ class Pyramid:
         self.scales = steps * np.float32(reduction)
         self.levels = np.column_stack([np.cumsum(sizes[:, 1]) - sizes[:, 1], sizes])
         self.rows = int(sizes[:, 1].sum())
-        self.pitch = (math.ceil(width / LANES) + 2) * LANES
+        self.pitch = (math.ceil(width / LINE) + 2) * LINE
         sharp = [np.ones(1)] * count
         self.smoothing = _resampling(sizes[[0] * count], sizes, [_blur_taps(s) for s in steps])
         self.shrinking = _resampling(sizes[[0, *range(count - 1)]], sizes, sharp)
@@ -56,8 +66,8 @@ class Pyramid:
 def aligned(*shape: int, dtype: type = np.float32) -> np.ndarray:
     """Zeros of a four-byte type that start on a cache line, with two vectors to spare on each side."""
     size = math.prod(shape)
-    memory: np.ndarray = np.zeros(size + 5 * LANES, dtype)
-    start = 2 * LANES + -memory.ctypes.data % (4 * LANES) // 4
+    memory: np.ndarray = np.zeros(size + 5 * LINE, dtype)
+    start = 2 * LINE + -memory.ctypes.data % (4 * LINE) // 4
     return memory[start : start + size].reshape(shape)
 
 
@@ -119,7 +129,7 @@ def _resampling(sources: np.ndarray, targets: np.ndarray, blurs: list[np.ndarray
 
 
 def _gather(image: Memory, row: Value | int, starts: Memory, x: Value, tap: Value | int) -> list[Value]:
-    """For sixteen outputs, the four inputs from `tap` on."""
+    """For a vector of outputs, the four inputs from `tap` on."""
     spots = [starts.item(0, x + lane).cast(x.element) for lane in range(LANES)]
     return deinterleave(join([image.load(_GROUP, row, spot + tap) for spot in spots]))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from contextlib import closing
+from functools import lru_cache
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from ocp_mmaction.trajectories.tracks import TrackPool
 # Following the tracks is serial, and cannot keep up with more threads than this measuring motion.
 _MOST_THREADS = 4
 _LONGEST_SIDE = 8192
+# Most videos of a set have one size, and making its tables takes as long as tracking a frame or two.
+_pyramid_for = lru_cache(maxsize=8)(Pyramid)
 
 
 class Tracker:
@@ -84,7 +87,7 @@ class Tracker:
     def _start(self, shape: tuple[int, ...]) -> None:
         self._shape, settings = shape, self._settings
         if min(shape[:2]) >= settings.patch:
-            pyramid = Pyramid(shape[1], shape[0], settings)
+            pyramid = _pyramid_for(shape[1], shape[0], settings)
             self._pool, self._histograms = TrackPool(pyramid, settings), HistogramAdder(pyramid, settings)
             self._size = np.array([shape[1], shape[0]], np.float32)
             self._queue = MotionQueue(pyramid, settings.stabilize, self._threads)

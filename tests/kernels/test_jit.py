@@ -24,11 +24,11 @@ def report():
 """
 INLINED = """
 from ocp_mmaction.kernels.jit import subroutine
-from ocp_mmaction.kernels.simd import LANES
+from ocp_mmaction.kernels.simd import LINE
 
 @subroutine
 def doubled():
-    return 2 * LANES
+    return 2 * LINE
 """
 
 
@@ -57,7 +57,7 @@ def test_a_kernel_is_compiled_again_when_and_only_when_a_source_of_its_own_chang
     assert report(copy) == "32 compiled"
     edit(copy / "kernels/lanes.py", "WIDTH = 64", "WIDTH = 32")
     assert report(copy) == "32 cached"
-    edit(copy / "kernels/simd.py", "LANES = 16", "LANES = 17")
+    edit(copy / "kernels/simd.py", "LINE = 16", "LINE = 17")
     assert report(copy) == "34 compiled"
     edit(copy / "inlined.py", "2 *", "3 *")
     assert report(copy) == "51 compiled"
@@ -78,5 +78,5 @@ def test_every_kernel_follows_all_that_its_module_imports():
         assert set(sources_of(module)) == {module} | graph.find_upstream_modules(module)
 
 
-def test_nothing_else_uses_numbas_cache():
-    assert [path.name for path in PACKAGE.rglob("*.py") if "cache=True" in path.read_text()] == ["jit.py"]
+def test_nothing_uses_numbas_own_cache():
+    assert [path.name for path in PACKAGE.rglob("*.py") if "cache=True" in path.read_text()] == []
