@@ -64,6 +64,7 @@ class Description:
         sources: The `digest_values` of each source that was trained or validated on, and has a name.
         fps: The rate of its feature files or folders of frames, if that is known.
         files: Those of its streams that come from the user's own files, one beside each clip.
+        ignores_unlabelled: Whether the time outside its training segments was left out, and not background.
     """
 
     classes: tuple[str, ...]
@@ -76,6 +77,7 @@ class Description:
     sources: frozenset[str] = frozenset()
     fps: float | None = None
     files: Mapping[str, FileStream] = field(default_factory=dict)
+    ignores_unlabelled: bool = False
 
     @property
     def width(self) -> int:
@@ -106,6 +108,7 @@ class Description:
                 sources=sorted(self.sources),
                 fps=self.fps,
                 files=self.files,
+                ignores_unlabelled=self.ignores_unlabelled,
             ),
             "trained_on": np.frombuffer(digests, np.uint8).reshape(-1, 2, 16),
         }
@@ -138,6 +141,7 @@ class Description:
                     name: FileStream(fps, axis, tuple(columns))
                     for name, (fps, axis, columns) in manifest.get("files", {}).items()
                 },
+                manifest.get("ignores_unlabelled", False),
             )
         except KeyError as error:
             raise InputError(f"The checkpoint lacks its {error}. Use a whole checkpoint.") from error

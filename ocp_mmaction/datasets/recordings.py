@@ -133,7 +133,7 @@ def require_within(clips: Iterable[Clip], durations: Mapping[Path, float], unit:
             )
 
 
-def unlabelled_note(clips: Iterable[Clip], durations: Mapping[Path, float], is_background: bool) -> str:
+def unlabelled_note(clips: Iterable[Clip], durations: Mapping[Path, float], is_ignored: bool) -> str:
     """A line on the time that no segment covers."""
     covered, reached = 0.0, defaultdict[Path, float](float)
     for (start, end), clip in sorted(((c.span, c) for c in clips if c.span), key=lambda pair: pair[0]):
@@ -141,7 +141,7 @@ def unlabelled_note(clips: Iterable[Clip], durations: Mapping[Path, float], is_b
             covered += max(0, min(end, durations[clip.path]) - max(start, reached[clip.path]))
             reached[clip.path] = max(end, reached[clip.path])
     share = max(0, 1 - covered / sum(durations.values()))
-    reading = "a background class; --unlabelled ignore leaves it out" if is_background else "ignored"
+    reading = "ignored" if is_ignored else "a background class; --unlabelled ignore leaves it out"
     return f"Unlabelled time, {share:.0%} of the recordings, is {reading}"
 
 

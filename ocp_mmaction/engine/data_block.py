@@ -36,7 +36,8 @@ class DataBlock:
         time_axis: 1 for feature files of (channels, time), or 0 to confirm (time, channels).
         fps: The rate of feature files and folders of frames, which carry no times. Folders default to 30.
         label_fps: The rate at which the frame numbers of a list of segments count, if not the files' own.
-        unlabelled: Whether the time outside all segments is a "background" class, or to "ignore".
+        unlabelled: Whether the time outside all segments is a "background" class, or to "ignore". By
+            default it is background, unless a trained model ignored it.
         files: Further streams from your own feature files, one beside each clip, by name.
         store: The feature store's folder. Any number of sets and jobs can share one.
         skip_bad: Leave out clips that cannot be read, instead of stopping. The metrics count them.
@@ -56,7 +57,7 @@ class DataBlock:
     time_axis: int | None = None
     fps: float | None = None
     label_fps: float | None = None
-    unlabelled: Literal["background", "ignore"] = "background"
+    unlabelled: Literal["background", "ignore"] | None = None
     files: Mapping[str, FileSettings] = field(default_factory=dict)
     store: str = "work_dirs/features"
     skip_bad: bool = False
@@ -74,7 +75,7 @@ class DataBlock:
         for name, rate in dict(fps=self.fps, label_fps=self.label_fps).items():
             if rate is not None:
                 checked_rate(f"data.{name}", rate)
-        if self.unlabelled not in ("background", "ignore"):
+        if self.unlabelled not in ("background", "ignore", None):
             raise InputError(f"data.unlabelled is {self.unlabelled!r}. Choose 'background' or 'ignore'.")
         for name in self.files:
             if not str(name).isidentifier() or name in (*_OWN_STREAMS, *self.features.frame_streams):

@@ -116,6 +116,7 @@ def _fit_and_fill(survey: Survey, splits: Sequence[Sides]) -> tuple[Survey, list
         multi_label=first.multi_label,
         time_axis=survey.time_axis,
         fps=survey.fps,
+        ignores_unlabelled=survey.ignores_unlabelled,
         files={name: files.stream for name, files in survey.beside.items()},
     )
     if survey.store is None:
@@ -183,7 +184,7 @@ def _records(
     ]
     if labelled.unit is None:
         return records
-    unlabelled = len(labelled.classes) if survey.block.unlabelled == "background" else IGNORED
+    unlabelled = IGNORED if survey.ignores_unlabelled else len(labelled.classes)
     return segment_records(replace(labelled, clips=clips), records, list(description.streams), unlabelled)
 
 

@@ -48,6 +48,7 @@ class Survey:
         fps: The rate of the feature files or folders of frames, if it is known.
         beside: The user's further streams, by name.
         durations: How long each usable file lasts, if it has segments or further streams.
+        ignores_unlabelled: Whether the time outside all segments is left out, rather than background.
     """
 
     block: DataBlock
@@ -59,6 +60,7 @@ class Survey:
     fps: float | None = None
     beside: Mapping[str, FilesBeside] = field(default_factory=dict)
     durations: Mapping[Path, float] = field(default_factory=dict)
+    ignores_unlabelled: bool = False
 
     @property
     def unit(self) -> Unit:
@@ -142,7 +144,7 @@ def _look_at(
 ) -> tuple[Survey, dict[Path, np.ndarray]]:
     """Hash and open each file on all cores and ranks. With `sketching`, also return their sketches."""
     paths, are_segments = list(dict.fromkeys(clip.path for clip in clips)), clips[0].span is not None
-    if block.unlabelled != "background" and not are_segments:
+    if block.unlabelled and not are_segments:
         raise InputError(
             "The clips are no segments, so no time is unlabelled. Drop --unlabelled (data.unlabelled)."
         )
@@ -163,7 +165,7 @@ def _look_at(
             )
         if are_segments:
             require_within(clips, durations, survey.unit)
-            say(unlabelled_note(clips, durations, block.unlabelled == "background"))
+            say(unlabelled_note(clips, durations, survey.ignores_unlabelled))
     return survey, {path: each.sketch for path, each in seen.items() if each.sketch is not None}
 
 
@@ -176,7 +178,11 @@ def _blank_survey(
         kinds = ("feature files", "a video") if are_features else ("videos", "a feature file")
         raise InputError(f"The model is for {kinds[0]}, but {odd} is {kinds[1]}. Use one kind.")
     fps = block.fps or (trained.fps if trained else None)
-    survey = Survey(block, Inventory({}), None, fps=fps, beside=find_beside(block.files, paths, trained))
+    beside = find_beside(block.files, paths, trained)
+    ignores = (
+        block.unlabelled == "ignore" if block.unlabelled else bool(trained and trained.ignores_unlabelled)
+    )
+    survey = Survey(block, Inventory({}), None, fps=fps, beside=beside, ignores_unlabelled=ignores)
     if are_features:
         axis = trained.time_axis if trained and block.time_axis is None else block.time_axis
         if trained:

@@ -60,7 +60,7 @@ def test_a_segment_reads_its_own_steps_and_a_recording_all_of_them(block, counte
 
 
 def test_a_model_remembers_its_rate_and_its_recordings(block, counters, tmp_path):
-    trained = prepared(block(["a.npy,0,1,hop", "a.npy,2,3,sit"], fps=10)).description
+    trained = prepared(block(["a.npy,0,1,hop", "a.npy,2,3,sit"], fps=10, unlabelled="ignore")).description
     trained = Description.from_state(trained.to_state())
 
     def tested(rows, **data):
@@ -68,6 +68,7 @@ def test_a_model_remembers_its_rate_and_its_recordings(block, counters, tmp_path
 
     assert counts(tested(["b.npy,1,1.2,sit"])) == [[10, 11]]
     assert counts(tested(["b.npy,1,1.2,sit"], fps=20)) == [[20.5, 22.5]]
+    assert recordings_of(tested(["b.npy,1,1.2,sit"]))[0].labels[0] == -1
     shutil.copy(tmp_path / "a.npy", tmp_path / "copy.npy")
     for name in ("a", "copy"):  # even its unlabelled time
         with pytest.raises(InputError, match="are training recordings too"):

@@ -33,7 +33,9 @@ def cut_names(path: Column, others: Sequence[Column], times: Times, locator: Loc
         return path.cells
     rows = list(zip(path.cells, times.start.cells, (times.end or times.start).cells, strict=True))
     cuts = [locator.cut_name(*row) for row in rows]
-    if any(map(locator.matches, filter(None, cuts))):
+    uncut = [name for cut, name in zip(cuts, path.cells, strict=True) if not locator.matches(cut or "")]
+    # A recording's name may end in one segment's times by chance.
+    if len(rows) - len(uncut) > len(list(filter(locator.matches, uncut))):
         return [cut or name for cut, name in zip(cuts, path.cells, strict=True)]
     if times.end is None or times.are_durations or len(path.values()) < len(path.cells):
         return None

@@ -167,8 +167,8 @@ def _in_every_class(paths: set[_Parts], at: int) -> list[str]:
 def _refuse_two_streams(clips: list[Path]) -> None:
     """video_features' I3D writes two files a video, which would pass for two clips of one width."""
     known = set(clips)
-    for clip in filter(is_feature_file, clips):
-        if clip.stem.endswith("_rgb") and (flow := clip.with_stem(f"{clip.stem[:-4]}_flow")) in known:
+    for clip in filter(is_feature_file, (clip for clip in clips if clip.stem.endswith("_rgb"))):
+        if (flow := clip.with_stem(f"{clip.stem[:-4]}_flow")) in known:
             raise InputError(
                 f"{clip} and {flow.name} are two streams of one video. "
                 "Keep one kind in the folder, or join each pair along the channels."

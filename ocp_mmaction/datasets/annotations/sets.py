@@ -14,7 +14,6 @@ from .classes import Classes
 from .columns import FOLDER, NO_COLUMN, Choices
 from .folders import read_folder
 from .formats import is_list
-from .groups import group_of
 from .labels import no_label, split_names
 from .lists import read_list
 from .notes import GROUP_OPTION, LABEL_OPTION, counted, files_left_out
@@ -22,7 +21,7 @@ from .placing import join_sides, pick_side
 from .records import Clip, Entry, LabelledSet, Listing, Side, Sides
 from .segments import Rates, overlap_notes
 from .sides import SIDE_NAMES, SIDES, with_folder_sides
-from .source_columns import read_sources
+from .source_columns import group_of, read_sources
 
 
 def read_sides(
@@ -250,6 +249,7 @@ def build_set(
     if len(kinds) > 1:
         raise InputError(
             f"{kinds[True].where}: {kinds[True].path} holds features, but {kinds[False].path} is a video. "
-            "Make a set of one kind."
+            "Make a set of one kind. To use both, move the features to a folder of their own and give it "
+            "as --files NAME=FOLDER."
         )
     return LabelledSet(tuple(clip for clip, _ in clips.values()), classes.names, multi_label)

@@ -43,3 +43,12 @@ def test_kinetics_videos_that_are_named_by_id_alone_are_told_by_their_length(tmp
         write_video(tmp_path / f"{name}.mp4", np.zeros((FPS * length, 32, 32, 3), np.uint8), FPS)
     rows = [("hop", "-aB_1", 5, 7), ("wave", "cD2", 0, 2)]
     assert read_set(table("label,youtube_id,time_start,time_end", rows)).clips[0].span == span
+
+
+def test_a_name_that_ends_in_one_rows_times_by_chance_makes_no_cuts(table):
+    rows = [("cage_1_2.mp4", 1, 2, "hop"), ("cage_1_2.mp4", 4, 6, "hop"), ("cage_1_3.mp4", 2, 5, "sit")]
+    assert [clip.span for clip in read_set(table("file,start,end,label", rows)).clips] == [
+        (1, 2),
+        (4, 6),
+        (2, 5),
+    ]

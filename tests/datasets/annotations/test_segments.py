@@ -8,7 +8,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ocp_mmaction.datasets.annotations import Clip, LabelledSet, Span, read_set, read_sides, write_list
+from ocp_mmaction.datasets.annotations import (
+    Clip,
+    LabelledSet,
+    Span,
+    read_set,
+    read_sides,
+    spreadsheet_text,
+    write_list,
+)
 from ocp_mmaction.errors import InputError
 
 
@@ -105,3 +113,16 @@ def test_a_written_list_of_segments_reads_back_exactly(drawn, unit):
         written = LabelledSet(tuple(dict.fromkeys(clips)), ("=1+1", "unused", "a;b"), unit=unit)
         write_list(Path(folder, "list.csv"), written)
         assert read_set(Path(folder, "list.csv"), fps=7 if unit == "seconds" else None) == written
+
+
+@pytest.mark.parametrize("labels", [("=up", "down"), ("3", "7")])
+@pytest.mark.parametrize(("header", "fps"), [("start,end", 1), ("start_step,end_step", None)])
+def test_a_predicted_timeline_reads_back(table, touch, spans, labels, header, fps):
+    touch("-a.npy")
+    stretches = [(0, 1, ""), (1, 4, labels[0]), (4, 5, ""), (5, 9, labels[1])]
+    rows = [
+        (spreadsheet_text("-a.npy"), a, b, spreadsheet_text(name), 0.9 if name else "")
+        for a, b, name in stretches
+    ]
+    found = read_set(table(f"file,{header},label,confidence", rows), fps=fps)
+    assert spans(found) == [("-a", *stretch) for stretch in stretches]

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, takewhile
 from pathlib import Path, PureWindowsPath
 from urllib.parse import unquote
 from xml.etree import ElementTree
@@ -10,12 +10,14 @@ from xml.etree import ElementTree
 from ocp_mmaction.datasets.annotations.locating import Locator, has_clip_suffix
 from ocp_mmaction.datasets.annotations.rows import Row
 from ocp_mmaction.datasets.annotations.text import read_bytes
+from ocp_mmaction.datasets.headers import Role, role_of
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.video import visible_entries
 
 _SUFFIX = ".eaf"
+_FIRST_ROWS = 5  # of which one must show the layout of an export without a header
 # The forms of a time, in the order in which it writes those that are ticked.
-_FORMS = {"hh:mm:ss.ms": r"\d+:\d\d:\d\d\.\d+", "ss.msec": r"\d+\.\d+", "msec": r"\d+"}
+_FORMS = {"hh:mm:ss.ms": r"\d+:\d\d:\d\d\.\d+", "ss.msec": r"\d+[.,]\d+", "msec": r"\d+"}
 
 
 def elan_rows(head: list[Row], rest: Iterator[Row]) -> Iterator[Row] | None:
@@ -23,9 +25,13 @@ def elan_rows(head: list[Row], rest: Iterator[Row]) -> Iterator[Row] | None:
     head = [row for row in head if not row.cell(0).lstrip('"#').startswith("file:/")]  # the media, on top
     if head and any(cell.startswith("Begin Time - ") for cell in head[0].cells):
         return _named(head[0], chain(head[1:], rest))
-    if head and (header := _header_of(head[0])):
-        return _named(Row(head[0].where, header), chain(head, rest))
-    return None
+    first = head[:_FIRST_ROWS]
+    header = next(filter(None, map(_header_of, first)), None)
+    if header is None or any(role_of(cell) is Role.START for row in first for cell in row.cells):
+        return None
+    titles = list(takewhile(lambda row: len(row.filled()) < 3, head))
+    entries = head[len(titles) :]
+    return chain(titles, _named(Row(entries[0].where, header), chain(entries, rest)))
 
 
 def _header_of(row: Row) -> list[str] | None:
@@ -36,7 +42,7 @@ def _header_of(row: Row) -> list[str] | None:
                 header = [*lead, *(f"{part} - {form}" for part in parts for form in forms)]
                 times, after = row.cells[len(lead) : len(header)], row.cells[len(header) :]
                 fit = all(re.fullmatch(_FORMS[forms[n % len(forms)]], cell) for n, cell in enumerate(times))
-                names_eaf = [cell.lower().endswith(_SUFFIX) for cell in after[1:]]
+                names_eaf = [cell.lower().endswith(_SUFFIX) for cell in after[1:] if cell]
                 is_marked = "hh:mm:ss.ms" in forms or any(names_eaf) or _add_up(times)
                 if (
                     fit
@@ -53,7 +59,7 @@ def _add_up(cells: list[str]) -> bool:
     """Whether these are a start, an end and the duration between them, in seconds."""
     if len(cells) != 3 or not all(re.fullmatch(_FORMS["ss.msec"], cell) for cell in cells):
         return False
-    start, end, duration = map(float, cells)
+    start, end, duration = (float(cell.replace(",", ".")) for cell in cells)
     return abs(start + duration - end) < 0.002
 
 
