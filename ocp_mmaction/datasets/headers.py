@@ -62,8 +62,8 @@ class Role(Enum):
         f"(recording)?(session|sess|source|observation|visit|episode|match|game|cage|sitzung|sesion){_MARK}?"
     )
     SPLIT = rf"(data|dataset|official|{_SIDES})?(split|subset|partition)(name|type|\d+)?|{_SIDES}"
-    START = f"{_PART}?{_UNIT}?{_START}{_UNIT}{{0,2}}|firstframe|t0|in"
-    END = f"{_PART}?{_UNIT}?{_END}{_UNIT}{{0,2}}|lastframe|t1|out"
+    START = f"{_PART}?{_UNIT}?{_START}{_UNIT}{{0,2}}|firstframe|t0|tmin|in"
+    END = f"{_PART}?{_UNIT}?{_END}{_UNIT}{{0,2}}|lastframe|t1|tmax|out"
     MOMENT = "segments?|timestamps?|times?|timesec|(time|frame)?(range|span|interval)s?"
     PATH = "(video|vid|clip|media|features?|rel|relative|full|frames?)?(file|dir|folder)?(path|name|id)?|key"
     DETAIL = f"{_DETAIL}(s|sec|seconds|ms|id)?"  # never taken for the label unasked

@@ -68,7 +68,9 @@ def _read_json(path: Path) -> list[Sheet]:
     if not isinstance(content, (list, dict)) or _is_record(content):
         return [_table("", values)]
     parts = {"": content}
-    if isinstance(content, dict) and any(map(_holds_records, content.values())):
+    if isinstance(content, dict) and _lists_under_files(content):
+        parts[""] = [{"file": name, **item} for name, items in content.items() for item in items or [{}]]
+    elif isinstance(content, dict) and any(map(_holds_records, content.values())):
         parts = {name: part for name, part in content.items() if isinstance(part, (list, dict))}
     elif isinstance(content, dict) and all(map(_is_column, content.values())):
         parts[""] = _transposed(content) or _gathered(content) or content
@@ -117,6 +119,14 @@ def _is_record(content: Any) -> bool:
 def _holds_records(part: Any) -> bool:
     items = list(part.values()) if isinstance(part, dict) else part
     return isinstance(items, list) and bool(items) and all(isinstance(item, dict) for item in items)
+
+
+def _lists_under_files(content: dict[str, Any]) -> bool:
+    """Whether each key is a recording, and holds a list of its segments."""
+    return bool(content) and all(
+        has_clip_suffix(name) and isinstance(part, list) and (not part or _holds_records(part))
+        for name, part in content.items()
+    )
 
 
 def _is_column(part: Any) -> bool:

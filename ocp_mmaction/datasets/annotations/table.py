@@ -73,7 +73,9 @@ def _path_column(rows: list[Row], locator: Locator) -> int:
         # Labels, times and row numbers may happen to be the names of clips, and web addresses end as they do.
         is_web = any("://" in cell for cell in cells)
         is_count = _counts_rows([row.cell(column) for row in sample[1:]])
-        is_time = role_of(sample[0].cell(column)) in (Role.START, Role.END)
+        is_time = all(map(str.isdecimal, found)) and any(
+            role_of(cell) in (Role.START, Role.END) for cell in cells
+        )
         return len(found & suffixed), bool(suffixed) and not is_web, not is_time, len(found), not is_count
 
     sample = rows[:_SAMPLE_ROWS]

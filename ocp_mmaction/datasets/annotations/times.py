@@ -11,12 +11,15 @@ from ocp_mmaction.errors import InputError
 
 from .rows import Column, Row
 
-TIME = re.compile(r"-?[\d:.,]*\d[.,]?(e[-+]\d+)?\s*(m?s|sec)?", re.IGNORECASE)
 NAME_THE_UNIT = "Head the columns start_s and end_s, start_ms and end_ms, or start_frame and end_frame."
 
+_TIME = re.compile(
+    r"-?[\d:.,]*\d[.,]?(e[-+]\d+)?\s*(m?s|sec)?|(\d+ ?(h|m|min) ?)+([\d.]+ ?s)?", re.IGNORECASE
+)
+_SPELT_OUT = re.compile(r"(?:(\d+) ?h ?)?(\d+) ?m(?:in)?(?: ?(\d+(?:\.\d+)?) ?s)?")
 _NUMBER = re.compile(r"(?P<number>-?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?)\s*(?P<unit>ms|s|sec)?")
 _CLOCK = re.compile(r"(?:(\d+):(?=[0-5]?\d:))?(\d+):([0-5]?\d(?:\.\d+)?)")
-_RANGE = re.compile(r"[\[(\s]*([\d:.]+)\s*(?:[,;\s\u2013-]|to)\s*([\d:.]+)\s*([\])].*)?")
+_RANGE = re.compile(r"[\[(\s]*([\d:.]+)\s*(?:[,;\s\u2013-]|to)\s*([\d:.]+)[\])\s]*")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
 _DURATION = re.compile(r"(duration|dur|dauer|duree|duracion)\b")
 _TO_THE_END = {"-1", "-1.0", "inf", "end"}
@@ -110,9 +113,9 @@ class Times(NamedTuple):
 
 
 def parse_time(cell: str) -> tuple[float | None, TimeUnit | None]:
-    """The number in 2.5, 2,5, 40 ms or 1:02.5, if there is one, and the unit that the cell itself shows."""
+    """The number in 2.5, 2,5, 40 ms, 1m30s or 1:02.5, if there is one, and the unit that the cell itself shows."""
     text = cell.lower().replace(",", ".")
-    if clock := _CLOCK.fullmatch(text):
+    if clock := _CLOCK.fullmatch(text) or _SPELT_OUT.fullmatch(text):
         hours, minutes, seconds = (float(field or 0) for field in clock.groups())
         return 3600 * hours + 60 * minutes + seconds, TimeUnit.SECONDS
     if plain := _NUMBER.fullmatch(text):
@@ -134,18 +137,38 @@ def find_times(where: str, path: Column, others: Sequence[Column]) -> Times | No
     """
     if not any(role_of(column.header) is Role.END and not _is_flag(column) for column in others):
         others = [column for column in others if not _is_flag(column)]
-    timed = [column for column in others if any(map(TIME.fullmatch, column.values()))]
-    starts, ends = ([c for c in timed if role_of(c.header) is role] for role in (Role.START, Role.END))
+    timed = [column for column in others if any(map(_TIME.fullmatch, column.values()))]
+    # Dates may only describe whole files, but not where they tell one file's rows apart.
+    stated = [column for column in others if column in timed or _tells_rows_apart(column, path)]
+    starts, ends = ([c for c in stated if role_of(c.header) is role] for role in (Role.START, Role.END))
+    if not starts and not ends:
+        starts, ends = _named_alike(timed)
     if starts:
         ends += [column for column in others if role_of(column.header) is Role.END and column not in ends]
         return _best_pair(where, starts, ends, [column for column in timed if _is_duration(column)])
     if ends:
         return Times(ends[0], None, None, ends)
     for column in others:
-        if role_of(column.header) is Role.MOMENT and any(map(_RANGE.fullmatch, column.values())):
+        if role_of(column.header) is Role.MOMENT and any(map(_RANGE.match, column.values())):
             return _from_ranges(column)
     _refuse_other_times(where, path, timed)
     return None
+
+
+def _tells_rows_apart(column: Column, path: Column) -> bool:
+    """Whether it holds digits, and a file is listed again with others."""
+    pairs = set(zip(path.cells, column.cells, strict=True))
+    return len(pairs) > len(set(path.cells)) and any(re.search(r"\d", cell) for cell in column.values())
+
+
+def _named_alike(timed: Sequence[Column]) -> tuple[list[Column], list[Column]]:
+    """The starts and the ends among columns such as gesture_start and gesture_end."""
+    starts, ends = (
+        {re.sub(rf"\b({words})\b", "*", _words(column.header)): column for column in timed}
+        for words in ("start|begin|onset", "end|stop|offset")
+    )
+    shared = [name for name in starts if "*" in name and name in ends]
+    return [starts[name] for name in shared], [ends[name] for name in shared]
 
 
 def _is_flag(column: Column) -> bool:
@@ -212,13 +235,10 @@ def _refuse_thousands(rows: Sequence[Row], column: Column) -> None:
 
 def _refuse_other_times(where: str, path: Column, timed: Sequence[Column]) -> None:
     """Refuse a file that is listed again at other times, however they are headed."""
-    files = len(set(path.cells))
     varying = [
         column
         for column in timed
-        if column.header
-        and all(map(TIME.fullmatch, column.values()))
-        and len(set(zip(path.cells, column.cells, strict=True))) > files
+        if column.header and all(map(_TIME.fullmatch, column.values())) and _tells_rows_apart(column, path)
     ]
     moments = [column for column in varying if role_of(column.header) is Role.MOMENT]
     unknown = [column for column in varying if role_of(column.header) is None]

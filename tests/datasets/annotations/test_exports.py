@@ -77,6 +77,12 @@ EXPORTS = {
     ),
     "charades.csv": "id,scene,actions,length\nv1,Hall,groom 0.20 0.90;rear 1.20 2.00,3.1\n"
     "v2,Hall,rear 0.40 1.00,2.9\nv3,Hall,,3\n",
+    "by file.json": json.dumps(
+        {
+            f"{v}.mp4": ranges_of(v, lambda a, b, name: dict(start=a, end=b, label=name))
+            for v in ("v1", "v2", "v3")
+        }
+    ),
     "studio frames.json": studio("/data/upload/3/0a1b2c3d-{}.mp4", frames),
     "studio sound.json": studio(
         "/data/local-files/?d=my%20lab/videos/{}.mp4", lambda a, b, name: dict(start=a, end=b, labels=[name])

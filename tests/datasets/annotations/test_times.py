@@ -11,6 +11,8 @@ from ocp_mmaction.errors import InputError
         ("Start (s),Stop (s)", ("0,5", "2"), ("62", "63,25")),
         ("onset,offset", ("0:00.5", "0:02"), ("1:02", "00:01:03,250")),
         ("from,to", ("0.5 s", "2s"), ("62000 ms", "63.25 sec")),
+        ("start,end", ("0.5s", "2s"), ("1m2s", "1 min 3.25 s")),
+        ("gesture_start,gesture_end", (0.5, 2), (62, 63.25)),
         ("start_ms,end_ms", (500, 2000), (62000, 63250)),
         ("startTimeMs,endTimeMs", (500, 2000), (62000, 63250)),
         ("Beginn (min),Ende (min)", (0.5 / 60, 2 / 60), (62 / 60, 63.25 / 60)),
@@ -46,6 +48,24 @@ def test_times_are_read_in_the_unit_that_is_stated(table, spans, header, first, 
 def test_times_that_cannot_be_right_are_refused_with_their_line(table, header, times, message):
     with pytest.raises(InputError, match=message):
         read_set(table(f"video,{header},label", [("a.mp4", 2, 3, "hop"), ("a.mp4", *times, "sit")]))
+
+
+@pytest.mark.parametrize(
+    ("header", "rows"),
+    [
+        ("timestamps", [("[[1, 2], [3, 4]]",), ("[[5, 6]]",)]),
+        ("start,end", [(f"2024-01-01 10:00:0{n}", f"2024-01-01 10:00:0{n + 1}") for n in (1, 5)]),
+    ],
+)
+def test_times_in_a_form_that_is_not_read_never_pass_for_whole_files(table, header, rows):
+    with pytest.raises(InputError, match=r"line 2: .* is not a time"):
+        read_set(table(f"video,{header},label", [("a.mp4", *row, "hop") for row in rows]))
+
+
+def test_a_time_is_not_taken_for_a_numbered_recording(touch, write, spans):
+    touch("1.mp4", "2.mp4", "5.mp4")
+    found = read_set(write("My study\nvideo,start,end,label\n1,1,2,a\n1,2,5,b\n1,5,7,a\n"))
+    assert spans(found) == [("1", 1, 2, "a"), ("1", 2, 5, "b"), ("1", 5, 7, "a")]
 
 
 def test_two_pairs_of_times_that_differ_are_not_chosen_between(table):
