@@ -197,7 +197,7 @@ def _recording(records: Sequence[dict[str, Any]]) -> Recording:
         tuple(map(Path, first["entries"].values())),
         np.load(first["edges"]),
         first["unit"],
-        tuple(sorted(Segment(*record["span"], record["label"]) for record in records)),
+        tuple(sorted(Segment._make((*record["span"], record["label"])) for record in records)),
         first["background"],
         first["unlabelled"],
     )

@@ -23,7 +23,7 @@ class _Measured(NamedTuple):
 
     start: float
     end: float
-    count: float
+    length: float
     fps: float | None
 
 
@@ -72,7 +72,7 @@ def _measured(rows: Sequence[tuple[str, str, str]], locator: Locator) -> list[_M
 
 def _have_their_lengths(measured: Sequence[_Measured], unit: TimeUnit | None) -> bool:
     """Whether the files are as long as their times say, in this unit or else in any."""
-    rates = [each.count / (each.end - each.start) for each in measured]
+    rates = [each.length / (each.end - each.start) for each in measured]
     if not all(each.fps for each in measured):  # features' rate is unknown, but the same for all
         return max(rates) < _SLACK * min(rates)
     seconds = median(rate / (each.fps or 1) for rate, each in zip(rates, measured, strict=True))

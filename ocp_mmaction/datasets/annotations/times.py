@@ -113,7 +113,7 @@ class Times(NamedTuple):
 
 
 def parse_time(cell: str) -> tuple[float | None, TimeUnit | None]:
-    """The number in 2.5, 2,5, 40 ms, 1m30s or 1:02.5, if there is one, and the unit that the cell itself shows."""
+    """The number in 2.5, 2,5, 40 ms, 1m30s or 1:02.5, if there is one, and any unit that the cell shows."""
     text = cell.lower().replace(",", ".")
     if clock := _CLOCK.fullmatch(text) or _SPELT_OUT.fullmatch(text):
         hours, minutes, seconds = (float(field or 0) for field in clock.groups())

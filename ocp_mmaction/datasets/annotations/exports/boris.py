@@ -46,7 +46,7 @@ def _segments(header: Row, rows: Iterable[Row], usual_offset: str) -> Iterator[R
 
 def _paired(events: Iterable[tuple[Row, dict[str, str]]]) -> Iterator[tuple[Row, dict[str, str], str, str]]:
     """Each START with the time of its STOP."""
-    running = defaultdict(list)
+    running: dict[object, list[tuple[Row, dict[str, str], str]]] = defaultdict(list)
     for row, event in events:
         status, time = (event.get("status") or event.get("behaviortype", "")).upper(), event.get("time", "")
         started = running[tuple(event.get(key) for key in ("observationid", "subject", "behavior", *_MEDIA))]
@@ -55,7 +55,8 @@ def _paired(events: Iterable[tuple[Row, dict[str, str]]]) -> Iterator[tuple[Row,
         elif status == "START":
             started.append((row, event, time))
         elif status == "STOP" and started:
-            yield *started.pop(0), time
+            first_row, first_event, start = started.pop(0)
+            yield first_row, first_event, start, time
         else:
             raise InputError(f"{row.where}: this is no START, no POINT, and no STOP of a START. Correct it.")
     for row, event, _ in chain.from_iterable(running.values()):

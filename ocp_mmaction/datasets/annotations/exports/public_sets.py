@@ -9,6 +9,7 @@ from typing import Any
 
 from ocp_mmaction.datasets.annotations.locating import Locator
 from ocp_mmaction.datasets.annotations.rows import Row, text_row
+from ocp_mmaction.datasets.headers import Role, role_of
 from ocp_mmaction.errors import InputError
 
 _TIMED_LABEL = re.compile(r"\S+ \d+\.\d+ \d+\.\d+")  # c092 11.90 21.20
@@ -48,10 +49,10 @@ def _segments_of(path: Path, videos: dict[str, Any], locator: Locator) -> Iterat
 
 def charades_rows(head: list[Row], rest: Iterator[Row]) -> Iterator[Row] | None:
     """A row for each of the timed labels that a cell joins, or None if no cell does."""
-    for row in head[1:]:
-        for column, cell in enumerate(row.cells):
-            if all(map(_TIMED_LABEL.fullmatch, cell.split(";"))):
-                return _one_a_row(head[0], chain(head[1:], rest), column)
+    for column, header in enumerate(head[0].cells):
+        is_timed = any(_TIMED_LABEL.match(row.cell(column)) for row in head[1:])
+        if is_timed and role_of(header) in (Role.LABEL, Role.TOPIC):
+            return _one_a_row(head[0], chain(head[1:], rest), column)
     return None
 
 
@@ -60,4 +61,4 @@ def _one_a_row(header: Row, rows: Iterable[Row], column: int) -> Iterator[Row]:
     yield Row(header.where, [*map(header.cell, others), "label", "start_s", "end_s"])
     for row in rows:
         for timed in row.cell(column).split(";"):
-            yield Row(row.where, [*map(row.cell, others), *timed.split()])
+            yield Row(row.where, [*map(row.cell, others), *timed.strip().rsplit(" ", 2)])
