@@ -23,8 +23,8 @@ from threadpoolctl import threadpool_limits
 
 from ocp_mmaction.digests import digest_file
 from ocp_mmaction.engine.data_block import DataBlock
-from ocp_mmaction.features.appearance import AppearanceModel, FrameBatcher
 from ocp_mmaction.features.motion import MotionAccumulator, MotionCodebook, pack_trajectories
+from ocp_mmaction.features.networks import FrozenNetwork, SlidingWindow, WindowBatcher
 from ocp_mmaction.features.selection import choose_fit_videos
 from ocp_mmaction.trajectories import Trajectories, track
 from ocp_mmaction.video import find_videos, read_frames
@@ -61,10 +61,12 @@ def time_stages(block: DataBlock) -> tuple[dict[str, float], int]:
         stream.push(pack_trajectories(trajectories))
         stream.finish(frames)
 
-    batcher, tracked = FrameBatcher(AppearanceModel(settings.appearance)), {}
+    batcher, tracked = WindowBatcher(FrozenNetwork(settings.appearance)), {}
     for clip in clips:
         images = [frame.image for frame in timed("decoding", list, read_frames(clip.path, settings.video))]
-        timed("appearance", list, map(batcher.submit, images[:: settings.step]))
+        window = SlidingWindow(batcher)
+        timed("appearance", list, map(window.push, images[:: settings.step]))
+        timed("appearance", window.submit)
         tracked[clip.path] = timed("tracking", follow, images), len(images)
     timed("appearance", batcher.flush)
     chosen = choose_fit_videos(clips, {p: digest_file(p) for p in tracked}, motion.fit_videos, motion.seed)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import time
 from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
@@ -13,6 +14,7 @@ from ocp_mmaction.video import visible_entries
 
 BLOCK = 2**18  # bytes read at a time
 _DIGEST_LENGTH = 32  # hexadecimal digits
+_SETTLED = 3  # seconds. Some file systems keep times to two, so a newer file could change unseen.
 
 
 def _digest(parts: Iterable[bytes | np.ndarray]) -> str:
@@ -43,3 +45,19 @@ def digest_file(path: Path) -> str:
             return _digest(iter(partial(file.read, BLOCK), b""))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Restore the file or take it off the list.") from error
+
+
+def stamp_of(path: Path) -> str | None:
+    """A name that any write to a file or a folder's files changes, found without reading them.
+
+    None if there is no such file, or if it is too new to tell.
+    """
+    try:
+        states = [(file.name, file.stat()) for file in (visible_entries(path) if path.is_dir() else [path])]
+    except OSError:
+        return None
+    if any(time.time() - max(state.st_mtime, state.st_ctime) < _SETTLED for _, state in states):
+        return None
+    # As text, since `digest_values` rounds numbers this large.
+    marks = [f"{name} {s.st_size} {s.st_ino} {s.st_mtime_ns} {s.st_ctime_ns}" for name, s in states]
+    return digest_values(str(path.resolve()), marks)

@@ -19,7 +19,7 @@ from mmengine.runner import CheckpointLoader
 from ocp_mmaction.checkpoints.files import read_checkpoint
 from ocp_mmaction.datasets.feature_files import read_features
 from ocp_mmaction.errors import InputError
-from ocp_mmaction.features.network import load_network
+from ocp_mmaction.features.networks.interface import load_network
 from ocp_mmaction.features.settings import AppearanceSettings
 from ocp_mmaction.pickles import load_pickle, load_torch, require_only_weights
 

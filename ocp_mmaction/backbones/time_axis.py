@@ -21,7 +21,13 @@ def keep_time_axis(recognizer: BaseRecognizer) -> None:
             recognizer.feature_shape = "NHWC"
     elif isinstance(recognizer, RecognizerGCN):
         backbone.register_forward_hook(_skeletons_as_maps)
-    elif isinstance(backbone, VisionTransformer):
+    else:
+        return_maps(backbone)
+
+
+def return_maps(backbone: nn.Module) -> None:
+    """Make the transformers that end in one vector return `(batch, channels, time, rows, columns)`."""
+    if isinstance(backbone, VisionTransformer):
         backbone.return_feat_map = True
         if backbone.fc_norm is not None:
             backbone.register_forward_hook(_normalise_each_step)

@@ -201,8 +201,9 @@ class FeatureRunner(Runner):
             raise InputError(f"{filename} was not trained from a `data` block. Use it with its own config.")
         wanted = self._block.features
         if encoder := description.encoder:
-            if wanted.appearance and wanted.appearance.weights:
-                encoder = encoder.with_weights(wanted.appearance.weights)
+            for name, network in wanted.all_networks.items():
+                if network.weights:
+                    encoder = encoder.with_weights(network.weights, name)
             encoder = encoder.making([*description.streams, *self.recognizer.stream_names])
             if encoder.settings != wanted:
                 self.logger.warning(

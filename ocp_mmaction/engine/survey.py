@@ -24,8 +24,8 @@ from ocp_mmaction.datasets.splits import split_fold
 from ocp_mmaction.digests import digest_file
 from ocp_mmaction.engine.data_block import DataBlock
 from ocp_mmaction.errors import InputError
-from ocp_mmaction.features.appearance import AppearanceModel
 from ocp_mmaction.features.inventory import Inventory, Item, ask_each
+from ocp_mmaction.features.networks import FrozenNetwork
 from ocp_mmaction.features.store import Store
 from ocp_mmaction.parallel.progress import say
 from ocp_mmaction.trajectories.boxes import refuse_shared_boxes
@@ -228,20 +228,20 @@ def _store(block: DataBlock, trained: Description | None) -> Store:
     """A trained model fixes the features. The block says only where the store and the videos' boxes are."""
     settings = block.features
     if trained and (encoder := trained.encoder):
-        settings, network = encoder.settings.with_folder_fps(block.fps), encoder.appearance
+        settings, networks = encoder.settings.with_folder_fps(block.fps), encoder.networks
         if settings.motion:
             encoder.box_files([], block.features.boxes)  # refuses boxes on one side alone
             settings = replace(settings, motion=replace(settings.motion, boxes=block.features.boxes))
     else:
-        network = AppearanceModel(settings.appearance) if settings.appearance else None
-    if network:
+        networks = {name: FrozenNetwork(each) for name, each in settings.all_networks.items()}
+    store = Store(Path(block.store), settings, networks)
+    for network in networks.values():
         network.agree_with_other_ranks()
-    store = Store(Path(block.store), settings, network)
-    if (released := store.unknown_precision) and released.is_dir():
-        say(
-            f"{released} is from release 0.1.0, which did not note the precision of its features. "
-            "If machines with and without bfloat16 have filled it, delete it."
-        )
+        if (released := store.unknown_precision(network)) and released.is_dir():
+            say(
+                f"{released} is from release 0.1.0, which did not note the precision of its features. "
+                "If machines with and without bfloat16 have filled it, delete it."
+            )
     return store
 
 

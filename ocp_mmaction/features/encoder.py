@@ -2,23 +2,25 @@
 
 import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from typing_extensions import Self
 
 from ocp_mmaction.errors import InputError
-from ocp_mmaction.features.appearance import AppearanceModel
 from ocp_mmaction.features.extraction import ExtractionJob, extract
 from ocp_mmaction.features.motion import MotionCodebook
 from ocp_mmaction.features.nesting import under_prefix, with_prefix
+from ocp_mmaction.features.networks import FrozenNetwork
 from ocp_mmaction.features.settings import FeatureSettings
+from ocp_mmaction.features.steps import LiveSteps
 from ocp_mmaction.files import atomic_path
 from ocp_mmaction.trajectories.boxes import find_box_file, refuse_shared_boxes
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def manifest_to_array(version: int, **manifest: Any) -> np.ndarray:
@@ -36,16 +38,16 @@ def manifest_from_array(array: np.ndarray, newest: int) -> dict[str, Any]:
 
 @dataclass(frozen=True, eq=False)
 class VideoEncoder:
-    """The settings, the image network (by name and digest) and the fitted motion encoder."""
+    """The settings, the networks (by name and digest) and the fitted motion encoder."""
 
     settings: FeatureSettings
-    appearance: AppearanceModel | None = None
+    networks: Mapping[str, FrozenNetwork] = field(default_factory=dict)
     motion: MotionCodebook | None = None
 
     @property
     def streams(self) -> list[str]:
         """The names of the features that it makes."""
-        return [*(["appearance"] if self.appearance else []), *(self.motion.streams if self.motion else [])]
+        return [*self.networks, *(self.motion.streams if self.motion else [])]
 
     def encode(
         self, paths: Sequence[Path], boxes: str | Path | None = None
@@ -58,18 +60,23 @@ class VideoEncoder:
         """
         encoders, box_files = (self.motion,) if self.motion else (), self.box_files(paths, boxes)
         jobs = [
-            ExtractionJob(path, self.appearance is not None, encoders=encoders, boxes=box_files[path])
+            ExtractionJob(path, tuple(self.networks), encoders=encoders, boxes=box_files[path])
             for path in paths
         ]
-        for done in extract(jobs, self.settings, self.appearance):
+        for done in extract(jobs, self.settings, self.networks):
             yield done.job.path, done.error or done.streams | (done.encoded[0] if encoders else {})
 
     def __call__(self, path: str | Path, boxes: str | Path | None = None) -> dict[str, np.ndarray]:
-        """One video's `times`, `appearance`, `motion` and `global` streams, as far as it has them."""
+        """One video's `streams`, with its frames' `times` and its steps' `edges`."""
         [(_, streams)] = self.encode([Path(path)], boxes)
         if isinstance(streams, InputError):
             raise streams
         return streams
+
+    def live(self, boxes: Path | None = None) -> LiveSteps:
+        """Start a video whose frames come one at a time. `boxes` is its file of boxes around people."""
+        [box_file] = self.box_files([boxes or Path()], boxes).values()
+        return LiveSteps(self.settings, self.networks, self.motion, box_file)
 
     def box_files(self, paths: Sequence[Path], boxes: str | Path | None) -> dict[Path, Path | None]:
         """Each new video's box file. The folder in the settings is the training videos', and is not used."""
@@ -92,41 +99,55 @@ class VideoEncoder:
         return replace(self, settings=replace(self.settings, motion=None), motion=None)
 
     def width(self, stream: str) -> int:
-        """Values in a step of the `appearance` or the `motion` stream."""
-        if stream == "appearance" and self.appearance:
-            return self.appearance.width
+        """Values in a step of a network's stream, or of `motion`."""
+        if stream in self.networks:
+            return self.networks[stream].width
         assert self.motion and self.motion.reduction
         return self.motion.reduction.n_components_
 
-    def with_weights(self, weights: str | Path | None) -> Self:
-        """The same encoder, with the image network's weights read from another place."""
-        if self.appearance is None or weights == self.appearance.settings.weights:
+    def with_weights(self, weights: str | Path | None, stream: str | None = None) -> Self:
+        """The same encoder, with a network's weights read from another place. By default, the first one's."""
+        stream = stream or next(iter(self.networks), None)
+        if stream not in self.networks:
             return self
-        moved = replace(self.appearance.settings, weights=str(weights) if weights else None)
-        model = AppearanceModel(moved, digest=self.appearance.digest)
-        return replace(self, settings=replace(self.settings, appearance=moved), appearance=model)
+        return self._with({**self.networks, stream: self.networks[stream].with_weights(weights)})
+
+    def on(self, device: str | torch.device) -> Self:
+        """The same encoder, with its networks on a device."""
+        return self._with({name: network.on(device) for name, network in self.networks.items()})
+
+    def _with(self, networks: Mapping[str, FrozenNetwork]) -> Self:
+        if networks == self.networks:
+            return self
+        settings = self.settings.with_networks({name: each.settings for name, each in networks.items()})
+        return replace(self, settings=settings, networks=networks)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """The encoder as plain arrays."""
-        weights = self.appearance and self.appearance.digest
-        manifest = manifest_to_array(FORMAT_VERSION, settings=asdict(self.settings), weights=weights)
+        networks = {
+            name: dict(digest=each.digest, blueprint=each.blueprint) for name, each in self.networks.items()
+        }
+        manifest = manifest_to_array(FORMAT_VERSION, settings=asdict(self.settings), networks=networks)
         return {"manifest": manifest} | (
             with_prefix("motion", self.motion.to_arrays()) if self.motion else {}
         )
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
-        """The inverse of `to_arrays`. If the network's weights file is gone, the model hub stands in."""
+        """The inverse of `to_arrays`. If a network's weights file is gone, the model hub stands in."""
         manifest = manifest_from_array(arrays["manifest"], FORMAT_VERSION)
-        network = manifest["settings"]["appearance"]
-        if network and network["weights"] and not Path(network["weights"]).is_file():
-            network["weights"] = None  # whichever are loaded must have the digest
-        settings = FeatureSettings.from_dict(manifest["settings"])
-        return cls(
-            settings,
-            AppearanceModel(settings.appearance, digest=manifest["weights"]) if settings.appearance else None,
-            MotionCodebook.from_arrays(under_prefix("motion", arrays)) if settings.motion else None,
-        )
+        known = manifest.get("networks") or {"appearance": dict(digest=manifest.get("weights"))}  # version 1
+        settings, networks = FeatureSettings.from_dict(manifest["settings"]), {}
+        for name, network in settings.all_networks.items():
+            if network.library == "mmaction2" and not known[name].get("blueprint"):
+                raise InputError(f"This model would have {network.model} run, and cannot be trusted.")
+            is_gone = network.weights and not Path(network.weights).exists()
+            place = replace(network, weights=None) if is_gone else network  # any must have the digest
+            networks[name] = FrozenNetwork(
+                place, digest=known[name]["digest"], blueprint=known[name].get("blueprint")
+            )
+        motion = MotionCodebook.from_arrays(under_prefix("motion", arrays)) if settings.motion else None
+        return cls(settings, motion=motion)._with(networks)
 
     def save(self, path: Path) -> None:
         """Write an encoder file, `.npz`."""

@@ -96,9 +96,7 @@ def _forecast(store: Store, inventory: Inventory, trainings: Sequence[Sequence[L
 
         encoders = sum(stored is None or lacks("global", stored) for _, stored in choices)
         trajectories = (motion.keep_trajectories or video.path in tracked) and lacks("trajectories")
-        return _bytes(
-            store, video, store.appearance is not None and lacks("appearance"), encoders, trajectories
-        )
+        return _bytes(store, video, list(filter(lacks, store.networks)), encoders, trajectories)
 
     say(str(require_room(store.root, [size(video) for video in own_share(list(inventory.items.values()))])))
     return True
@@ -106,7 +104,7 @@ def _forecast(store: Store, inventory: Inventory, trainings: Sequence[Sequence[L
 
 def _fit(store: Store, inventory: Inventory, training: Sequence[LabelledVideo]) -> tuple[Fit, Inventory]:
     if store.settings.motion is None:
-        return Fit(VideoEncoder(store.settings, store.appearance)), inventory
+        return Fit(VideoEncoder(store.settings, store.networks)), inventory
     while True:
         chosen, motion = _choose(store, inventory, training)
         if motion is None:
@@ -115,7 +113,7 @@ def _fit(store: Store, inventory: Inventory, training: Sequence[LabelledVideo]) 
             if inventory.bad.keys() & paths:
                 continue  # damage that shows only in decoding changes the choice
             motion = from_first_rank(partial(_fit_motion, store, _labelled(inventory, chosen)))
-        return Fit(VideoEncoder(store.settings, store.appearance, motion), chosen), inventory
+        return Fit(VideoEncoder(store.settings, store.networks, motion), chosen), inventory
 
 
 def _fit_motion(store: Store, videos: Sequence[tuple[Item, int]]) -> MotionCodebook:
@@ -144,8 +142,8 @@ def _fill(
     quiet: bool,
 ) -> Inventory:
     store.tidy()
-    if store.appearance:
-        _ = store.appearance.digest  # loaded once, before threads race for it
+    for network in store.networks.values():
+        _ = network.digest  # loaded once, before threads race for it
     videos, copies = inventory.items, dict[str, list[Path]]()
     for video in inventory.usable(paths):
         copies.setdefault(video.motion_name, []).append(video.path)
@@ -157,14 +155,14 @@ def _fill(
     wanted = sorted(filter(None, plans.values()), key=lambda plan: -videos[plan.job.path].frames)
     jobs = [replace(job, encoders=tuple(encoders[n] for n in places)) for job, places in own_share(wanted)]
     sizes = [
-        _bytes(store, videos[job.path], job.appearance, len(job.encoders), job.trajectories) for job in jobs
+        _bytes(store, videos[job.path], job.networks, len(job.encoders), job.trajectories) for job in jobs
     ]
     if (summary := require_room(store.root, sizes)) and not quiet:
         say(summary)
 
     errors = []
     lengths = [videos[job.path].frames for job in jobs]
-    with closing(extract(jobs, store.settings, store.appearance)) as finished:
+    with closing(extract(jobs, store.settings, store.networks)) as finished:
         for done in with_progress(finished, len(jobs), "Preparing videos", work=lengths):
             video = videos[done.job.path]
             if error := done.error or _change(video):
@@ -182,21 +180,21 @@ def _plan(
     store: Store, video: Item, encoders: Sequence[MotionCodebook], keep_trajectories: bool
 ) -> _Plan | None:
     """What completes a video's entries, if any is missing."""
-    appearance = store.appearance is not None and not store.has(video, "appearance")
+    networks = tuple(name for name in store.networks if not store.has(video, name))
     missing = [
         place for place, each in enumerate(encoders) if not store.has(video, *each.streams, encoder=each)
     ]
     wants_tracks = bool(missing) or (keep_trajectories and not encoders)
     if wants_tracks and store.has(video, "trajectories", "times"):
         tracked = (store.entry("trajectories", video), store.entry("times", video))
-        job = ExtractionJob(video.path, appearance, tracked=tracked)
-        return _Plan(job, missing) if appearance or missing else None
-    job = ExtractionJob(video.path, appearance, wants_tracks and keep_trajectories, boxes=video.boxes)
-    return _Plan(job, missing) if appearance or wants_tracks else None
+        job = ExtractionJob(video.path, networks, tracked=tracked)
+        return _Plan(job, missing) if networks or missing else None
+    job = ExtractionJob(video.path, networks, wants_tracks and keep_trajectories, boxes=video.boxes)
+    return _Plan(job, missing) if networks or wants_tracks else None
 
 
-def _bytes(store: Store, video: Item, appearance: bool, encoders: int, trajectories: bool) -> int:
-    width = store.appearance.width if store.appearance and appearance else 0
+def _bytes(store: Store, video: Item, networks: Sequence[str], encoders: int, trajectories: bool) -> int:
+    width = sum(store.networks[name].width for name in networks)
     return estimate_bytes(
         store.settings, video.frames, appearance_width=width, encoders=encoders, trajectories=trajectories
     )

@@ -1,5 +1,6 @@
 """Everything that decides which features a video gets."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
@@ -12,6 +13,7 @@ from ocp_mmaction.trajectories import TrackSettings
 from ocp_mmaction.video import VideoSettings
 
 Settings = TypeVar("Settings")
+_TAKEN_NAMES = ("appearance", "motion", "global", "trajectories", "times", "edges", "features")
 
 
 def build_settings(kind: type[Settings], values: Mapping[str, Any], where: str) -> Settings:
@@ -33,28 +35,52 @@ def _check_counts(settings: object, **lowest: int) -> None:
 
 @dataclass(frozen=True)
 class AppearanceSettings:
-    """The image network.
+    """A frozen network.
 
     Attributes:
-        model: A timm model name. Its pre-logits are the features: fc7 for VGG16.
-        weights: A local weights file, in place of the model hub's.
+        model: A timm model's name; a video model of transformers, as OWNER/NAME or a folder; or the config
+            file of an mmaction2 recognizer.
+        weights: A local weights file, in place of the model hub's. For a recognizer, its checkpoint.
         size: Side in pixels of the square that the whole frame is resized to.
         grid: Also keep the last feature map, averaged over this many cells a side.
-        precision: "auto" is bfloat16 on hardware that has it, and float32 elsewhere.
+        precision: "auto" is bfloat16 on hardware that has it, and float32 elsewhere. "int8" is for
+            transformers, whose time goes into linear layers.
+        frames: The steps that a video network reads at once, if not as many as it was trained on.
     """
 
     model: str = "vgg16.tv_in1k"
     weights: str | None = None
     size: int = 224
     grid: int = 0
-    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    precision: Literal["auto", "float32", "bfloat16", "int8"] = "auto"
+    frames: int | None = None
 
     def __post_init__(self) -> None:
         _check_counts(self, size=16, grid=0)
-        if self.weights is not None:  # a checkpoint keeps this, and is opened from other folders
-            object.__setattr__(self, "weights", str(Path(self.weights).expanduser().absolute()))
-        if self.precision not in ("auto", "float32", "bfloat16"):
-            raise InputError(f"precision must be auto, float32 or bfloat16, not {self.precision!r}.")
+        if self.frames is not None:
+            _check_counts(self, frames=1)
+        if self.precision not in ("auto", "float32", "bfloat16", "int8"):
+            raise InputError(f"precision must be auto, float32, bfloat16 or int8, not {self.precision!r}.")
+        # A checkpoint keeps these, and is opened from other folders.
+        if self.weights is not None:
+            object.__setattr__(self, "weights", _anchored(self.weights))
+        scheme, place = re.fullmatch(r"(local-dir:|)(.*)", str(self.model), re.DOTALL).groups()  # type: ignore[union-attr]
+        is_local = scheme or place.endswith(".py") or place.startswith((".", "~"))
+        is_local = is_local or ("/" in place and Path(place).is_dir())
+        object.__setattr__(self, "model", scheme + (_anchored(place) if is_local else place))
+
+    @property
+    def library(self) -> Literal["timm", "transformers", "mmaction2"]:
+        """Where the network comes from, by the form of its name."""
+        if re.match(r"hf[-_]hub:|local-dir:|timm/", self.model):
+            return "timm"
+        if self.model.endswith(".py"):
+            return "mmaction2"
+        return "transformers" if Path(self.model).name != self.model else "timm"
+
+
+def _anchored(path: str | Path) -> str:
+    return str(Path(path).expanduser().absolute())
 
 
 @dataclass(frozen=True)
@@ -103,14 +129,16 @@ class FeatureSettings:
     Attributes:
         video: Working size and highest frame rate.
         step: Features are kept for every `step`-th frame. Tracking sees all frames.
-        appearance: The image network, or None for motion alone.
-        motion: Trajectories and their encoder, or None for appearance alone.
+        appearance: The first network, or None.
+        motion: Trajectories and their encoder, or None for networks alone.
+        networks: More networks, by the names of their streams.
     """
 
     video: VideoSettings = field(default_factory=VideoSettings)
     step: int = 2
     appearance: AppearanceSettings | None = field(default_factory=AppearanceSettings)
     motion: MotionSettings | None = field(default_factory=MotionSettings)
+    networks: Mapping[str, AppearanceSettings] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         _check_counts(self, step=1)
@@ -118,8 +146,20 @@ class FeatureSettings:
             raise InputError(
                 "video is None. To keep a video's size and rate, set short_side and max_fps to None."
             )
-        if self.appearance is None and self.motion is None:
+        if not self.all_networks and self.motion is None:
             raise InputError("Both appearance and motion are None. Keep at least one.")
+        for name in self.networks:
+            check_stream_name(name, "data.networks")
+
+    @property
+    def all_networks(self) -> dict[str, AppearanceSettings]:
+        """`appearance` and the other networks, by the names of their streams."""
+        return ({"appearance": self.appearance} if self.appearance else {}) | dict(self.networks)
+
+    def with_networks(self, networks: Mapping[str, AppearanceSettings]) -> Self:
+        """The same settings, with these as `all_networks`."""
+        others = {name: each for name, each in networks.items() if name != "appearance"}
+        return replace(self, appearance=networks.get("appearance"), networks=others)
 
     @property
     def boxes(self) -> str | None:
@@ -129,8 +169,7 @@ class FeatureSettings:
     @property
     def frame_streams(self) -> list[str]:
         """The streams that have features for each step."""
-        present = dict(appearance=self.appearance, motion=self.motion and self.motion.reduction)
-        return [name for name in present if present[name]]
+        return [*self.all_networks, *(["motion"] if self.motion and self.motion.reduction else [])]
 
     def with_folder_fps(self, fps: float | None) -> Self:
         """The same settings for folders of frames at this rate, if one is given."""
@@ -149,4 +188,20 @@ class FeatureSettings:
         for name, kind in kinds.items():
             if parts.get(name) is not None:
                 parts[name] = build_settings(kind, parts[name], f"{where}.{name}")
+        if not isinstance(networks := parts.get("networks") or {}, Mapping):
+            raise InputError(f"{where}.networks is {networks!r}. Give dict(NAME=dict(model=...)).")
+        parts["networks"] = {
+            name: build_settings(AppearanceSettings, network, f"{where}.networks.{name}")
+            for name, network in networks.items()
+            if network is not None  # which is how a config drops one of its base's
+        }
         return build_settings(cls, parts, where)
+
+
+def check_stream_name(name: str, where: str) -> None:
+    """Refuse a name that the user has given to a stream, if it is not free."""
+    if name in _TAKEN_NAMES or not str(name).isidentifier():
+        raise InputError(
+            f"{where} has a stream named {name!r}. Name it in letters, digits and underscores, and other "
+            f"than {', '.join(_TAKEN_NAMES)}."
+        )

@@ -7,27 +7,43 @@ Each file is an ordinary `.npy` followed by its CRC-32, which NumPy ignores.
 
 import io
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 
-from ocp_mmaction.digests import BLOCK, digest_file, digest_values
+from ocp_mmaction.digests import BLOCK, digest_file, digest_values, stamp_of
 from ocp_mmaction.errors import InputError
-from ocp_mmaction.features.appearance import AppearanceModel
 from ocp_mmaction.features.encoder import VideoEncoder
 from ocp_mmaction.features.inventory import Item
 from ocp_mmaction.features.motion import MotionCodebook
+from ocp_mmaction.features.networks import FrozenNetwork
 from ocp_mmaction.features.settings import FeatureSettings
+from ocp_mmaction.features.steps import edges_of
 from ocp_mmaction.files import atomic_path, remove_abandoned
+from ocp_mmaction.trajectories import TrackSettings
 from ocp_mmaction.trajectories.boxes import find_box_file
-from ocp_mmaction.video import probe, read_frames
+from ocp_mmaction.video import VideoSettings, probe, read_frames
 
 FORMAT_VERSION = 1
+# The settings that every key of this format holds. Any other enters a key only when it is not at its default.
+_ALWAYS_IN_KEYS = {
+    VideoSettings: ("short_side", "max_fps"),
+    TrackSettings: (
+        "length",
+        "stride",
+        "patch",
+        "spatial_cells",
+        "temporal_cells",
+        "levels",
+        "reseed",
+        "stabilize",
+    ),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,25 +53,42 @@ class Store:
     Attributes:
         root: The store's folder.
         settings: Which features.
-        appearance: The image network, if the settings have one.
+        networks: The settings' networks, by stream.
     """
 
     root: Path
     settings: FeatureSettings
-    appearance: AppearanceModel | None = None
+    networks: Mapping[str, FrozenNetwork] = field(default_factory=dict)
 
     def look_at(self, path: Path) -> Item:
-        """Hash a video and its boxes, and read its length from the header unless the store knows it."""
-        digest, boxes = digest_file(path), find_box_file(path, self.settings.boxes)
+        """Hash a video and its boxes, and read its length from the header, unless the store knows these."""
+        digest, boxes = self.digest_of(path), find_box_file(path, self.settings.boxes)
         frames = self.remembered(self._lengths, digest, lambda: np.array(probe(path, self.settings.video)))
         return Item(path, digest, int(frames), boxes, digest_file(boxes) if boxes else None)
 
+    def digest_of(self, path: Path) -> str:
+        """`digest_file`, which reads the file again only if its size, times or place have changed."""
+        if (stamp := stamp_of(path)) is None:
+            return digest_file(path)
+        return str(self.remembered("digests", stamp, lambda: np.array(digest_file(path))))
+
+    def edges(self, video: Item) -> np.ndarray:
+        """When each of a video's steps starts, then when the last one ends. Extraction leaves these here."""
+
+        def decode() -> np.ndarray:
+            times = [frame.time for frame in read_frames(video.path, self.settings.video)]
+            return edges_of(np.array(times), self.settings)
+
+        return self.remembered(self.entry("edges", video).parent.name, video.digest, decode)
+
     def entry(self, stream: str, video: Item, encoder: MotionCodebook | None = None) -> Path:
         """Where a video's stream is kept. Its key holds all that it depends on and nothing else."""
-        if stream == "appearance":
-            return self._appearance_entry(video)
+        if stream in self.networks:
+            return self._network_entry(self.networks[stream], video)
+        if stream == "edges":
+            return self._folder(stream, self.settings.step) / f"{video.digest}.npy"
         assert self.settings.motion
-        key: list[object] = [self.settings.motion.tracks.key]
+        key: list[object] = [_key_of(self.settings.motion.tracks)]
         key += [encoder.digest] if encoder else []
         key += [self.settings.step] if stream == "motion" else []
         return self._folder(stream, *key) / f"{video.motion_name}.npy"
@@ -81,16 +114,6 @@ class Store:
             write_entry(path, array)
         return array
 
-    def edges(self, video: Item) -> np.ndarray:
-        """When each of a video's steps starts and when the last ends, in seconds."""
-
-        def decoded() -> np.ndarray:
-            times = np.array([frame.time for frame in read_frames(video.path, self.settings.video)])
-            last = np.median(np.diff(times)) if len(times) > 1 else 1 / self.settings.video.folder_fps
-            return np.append(times[:: self.settings.step], times[-1] + last)
-
-        return self.remembered(self._folder("edges", self.settings.step).name, video.digest, decoded)
-
     def read_encoder(self, videos: Sequence[tuple[Item, int]]) -> MotionCodebook | None:
         """The motion encoder that was fitted on these videos and labels, if it is stored and whole."""
         with suppress(InputError):
@@ -100,31 +123,31 @@ class Store:
     def keep_encoder(self, videos: Sequence[tuple[Item, int]], encoder: MotionCodebook) -> None:
         """Store the motion encoder of these videos and labels."""
         with _writing(file := self._encoder_file(videos)):
-            VideoEncoder(replace(self.settings, appearance=None), None, encoder).save(file)
+            VideoEncoder(self.settings.with_networks({}), motion=encoder).save(file)
 
     def tidy(self) -> None:
         """Delete what killed jobs left half written."""
         for folder in (self._version, *self._version.glob("*/")):
             remove_abandoned(folder)
 
-    @cached_property
-    def unknown_precision(self) -> Path | None:
-        """The folder in which release 0.1.0 kept appearance for precision="auto", whatever that came to."""
-        is_auto = self.appearance and self.appearance.settings.precision == "auto"
-        return self._appearance_folder("auto") if is_auto else None
+    def unknown_precision(self, network: FrozenNetwork) -> Path | None:
+        """Where release 0.1.0 kept a network's rows for precision="auto", whatever that came to."""
+        return self._network_folder(network, "auto") if network.settings.precision == "auto" else None
 
-    def _appearance_entry(self, video: Item) -> Path:
-        assert self.appearance
+    def _network_entry(self, network: FrozenNetwork, video: Item) -> Path:
         name = f"{video.digest}.npy"
-        entry = self._appearance_folder(self.appearance.precision) / name
-        if not entry.exists() and (released := self.unknown_precision) and is_intact(released / name):
+        entry = self._network_folder(network, network.precision) / name
+        if (
+            not entry.exists()
+            and (released := self.unknown_precision(network))
+            and is_intact(released / name)
+        ):
             return released / name
         return entry
 
-    def _appearance_folder(self, precision: str) -> Path:
-        assert self.appearance
-        network = self.appearance.settings
-        key = self.settings.step, self.appearance.digest, network.size, network.grid, precision
+    def _network_folder(self, network: FrozenNetwork, precision: str) -> Path:
+        """Whatever its stream is called, so that configs share it."""
+        key = self.settings.step, network.digest, network.settings.size, network.settings.grid, precision
         return self._folder("appearance", *key)
 
     def _encoder_file(self, videos: Sequence[tuple[Item, int]]) -> Path:
@@ -132,7 +155,7 @@ class Store:
         assert motion
         step, channels = (self.settings.step, motion.channels) if motion.reduction else (None, None)
         key = digest_values(
-            [self._video_key, step, motion.tracks.key],
+            [_key_of(self.settings.video), step, _key_of(motion.tracks)],
             [motion.gaussians, motion.samples, channels, motion.reduction, motion.seed],
             [motion.position, motion.mirror],
             [(video.motion_name, label) for video, label in videos],
@@ -140,15 +163,7 @@ class Store:
         return self._version / f"encoder-{key}.npz"
 
     def _folder(self, stream: str, *key: object) -> Path:
-        return self._version / f"{stream}-{digest_values(self._video_key, *key)}"
-
-    @cached_property
-    def _video_key(self) -> dict[str, object]:
-        return {
-            key: value
-            for key, value in asdict(self.settings.video).items()
-            if (key, value) != ("folder_fps", 30)
-        }
+        return self._version / f"{stream}-{digest_values(_key_of(self.settings.video), *key)}"
 
     @cached_property
     def _lengths(self) -> str:
@@ -157,6 +172,15 @@ class Store:
     @cached_property
     def _version(self) -> Path:
         return self.root / f"v{FORMAT_VERSION}"
+
+
+def _key_of(settings: VideoSettings | TrackSettings) -> dict[str, Any]:
+    default = asdict(type(settings)())
+    return {
+        name: value
+        for name, value in asdict(settings).items()
+        if name in _ALWAYS_IN_KEYS[type(settings)] or value != default[name]
+    }
 
 
 def _checksum(file: BinaryIO, size: int) -> bytes:

@@ -11,9 +11,9 @@ from ocp_mmaction.checkpoints.description import Description
 from ocp_mmaction.checkpoints.files import read_checkpoint
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.features import FeatureSettings, VideoEncoder
-from ocp_mmaction.features.appearance import AppearanceModel
 from ocp_mmaction.features.extraction import ExtractionJob, extract
 from ocp_mmaction.features.motion import MotionAccumulator
+from ocp_mmaction.features.networks import FrozenNetwork
 from ocp_mmaction.registered.loading import source_of
 from ocp_mmaction.trajectories.boxes import find_box_file
 
@@ -39,7 +39,7 @@ class _VideoTransform(BaseTransform):
         self.encoder = None if encoder is None else load_encoder(encoder)
         name = type(self).__name__
         self.settings = self.encoder.settings if self.encoder else FeatureSettings.from_dict(settings, name)
-        if getattr(self.settings, self.stream) is None:
+        if not (self.settings.motion if self.stream == "motion" else self.settings.all_networks):
             raise InputError(
                 f"{encoder or name} has no {self.stream} stream. Take {name} out of the pipeline."
             )
@@ -47,19 +47,22 @@ class _VideoTransform(BaseTransform):
 
 @TRANSFORMS.register_module()
 class ExtractAppearance(_VideoTransform):
-    """Run the image network. Required keys: `filename`. Added keys: `streams["appearance"]`."""
+    """Run the networks. Required keys: `filename`. Added keys: `streams["appearance"]`, and any others'."""
 
     stream = "appearance"
 
     def __init__(self, encoder: str | Path | None = None, **settings: Any) -> None:
         super().__init__(encoder, **settings)
-        assert self.settings.appearance
-        model = self.encoder.appearance if self.encoder else AppearanceModel(self.settings.appearance)
-        self._encode = VideoEncoder(replace(self.settings, motion=None), model)
+        if self.encoder:
+            networks = self.encoder.networks
+        else:
+            networks = {name: FrozenNetwork(each) for name, each in self.settings.all_networks.items()}
+        self._encode = VideoEncoder(replace(self.settings, motion=None), networks)
 
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
         """Add `(steps, channels)` features."""
-        results.setdefault("streams", {})["appearance"] = self._encode(source_of(results))["appearance"]
+        streams = self._encode(source_of(results))
+        results.setdefault("streams", {}).update({name: streams[name] for name in self._encode.streams})
         return results
 
 

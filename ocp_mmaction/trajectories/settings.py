@@ -1,7 +1,6 @@
 """What can be chosen about tracking, and the row layout that follows from it."""
 
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
 
 from ocp_mmaction.errors import InputError, checked_count, checked_switch
 
@@ -60,11 +59,6 @@ class TrackSettings:
                 raise InputError(
                     f"{cells} ({getattr(self, cells)}) cannot exceed {extent} ({getattr(self, extent)})."
                 )
-
-    @property
-    def key(self) -> dict[str, Any]:
-        """What stored trajectories are known by. A setting that is None has no part in it."""
-        return {name: value for name, value in asdict(self).items() if value is not None}
 
     @property
     def columns(self) -> dict[str, slice]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from mmaction.registry import MODELS
 from mmengine.config import Config
 
+from ocp_mmaction.engine.data_block import DataBlock
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.models import FeatureRecognizer
 
@@ -21,11 +22,14 @@ def checked_model(config: Config) -> FeatureRecognizer:
 def anchor_paths(config: Config) -> None:
     """Make the paths in the `data` block hold in any working directory."""
     data = config.data
-    places = [(data, "store"), (data.get("appearance"), "weights"), (data.get("motion"), "boxes")]
+    places = [(data, "store"), (data.get("motion"), "boxes")]
     places += [(each, "folder") for each in dict(data.get("files") or {}).values()]
     for block, key in places:
         if block and block.get(key):
             block[key] = str(Path(block[key]).absolute())
+    for name, network in DataBlock.from_dict(data).features.all_networks.items():
+        if block := data.get(name) if name == "appearance" else data["networks"][name]:
+            block.update({key: getattr(network, key) for key in ("model", "weights") if key in block})
 
 
 def drop_extraction(config: Config) -> None:

@@ -117,7 +117,7 @@ def _prepare(
     try:
         return prepare_training(splits, survey, skip_bad)
     except TooFewTrajectoriesError:
-        if not (survey.store and survey.store.appearance):
+        if not (survey.store and survey.store.networks):
             raise
     say("The videos are too short or too still for trajectories. Training on appearance alone.")
     adjusting.drop_motion(config)

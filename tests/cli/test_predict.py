@@ -14,8 +14,10 @@ import torch
 from mmaction.apis import inference_recognizer, init_recognizer
 
 from ocp_mmaction.errors import InputError
-from ocp_mmaction.features import VideoEncoder, appearance, extraction
+from ocp_mmaction.features import VideoEncoder, extraction
+from ocp_mmaction.features.networks import frozen
 from ocp_mmaction.models import FeatureRecognizer
+from ocp_mmaction.trajectories import Tracker
 from ocp_mmaction.video import read_frames, write_video
 from ocp_mmaction.workflows.scripts import run_script
 
@@ -140,13 +142,14 @@ def test_weights_that_stayed_on_the_training_machine_come_from_the_hub(
 ):
     model = FeatureRecognizer.from_checkpoint(video_run.out / "model.pth", str(tmp_path / "gone.pth"))
     torch.save(dict(state_dict=model.state_dict()), tmp_path / "model.pth")
-    load = appearance.load_network
+    monkeypatch.setenv("TORCH_HOME", str(tmp_path))
+    load = frozen.load_network
 
-    def hub(settings):
+    def hub(settings, blueprint):
         assert settings.weights is None
         return load(replace(settings, weights=small_cnn["weights"]))
 
-    monkeypatch.setattr(appearance, "load_network", hub)
+    monkeypatch.setattr(frozen, "load_network", hub)
     assert len(records(ocp("predict", tmp_path / "model.pth", video_run.clips / "spin-slide", "--json"))) == 1
 
 
@@ -168,10 +171,10 @@ def test_a_new_video_s_boxes_are_given_with_it_and_never_taken_from_training(
     with pytest.raises(InputError, match="boxes=FILE"):
         inference_recognizer(model, str(video))
 
-    seen, track = [], extraction.track
-    monkeypatch.setattr(extraction, "track", lambda *a, **k: seen.append(k["boxes"]) or track(*a, **k))
+    seen, track = [], Tracker.push
+    monkeypatch.setattr(Tracker, "push", lambda *a: seen.append(a[2]) or track(*a))
     boxes = write_boxes(tmp_path / "new.bb", "10 20 110 100 1")
     [record] = records(ocp("predict", checkpoint, video, "--boxes", boxes, "--json"))
     inferred = inference_recognizer(model, dict(filename=str(video), boxes=str(boxes))).pred_score
     np.testing.assert_allclose(inferred, list(record["scores"].values()), atol=1e-4)
-    assert [each[5].tolist() for each in seen] == [[[10, 20, 110, 100]]] * 2
+    assert [each.tolist() for each in seen] == [[[10, 20, 110, 100]]] * 2 * len(list(read_frames(video)))

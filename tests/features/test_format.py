@@ -5,8 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ocp_mmaction.features import AppearanceSettings, FeatureSettings, Store, appearance
+from ocp_mmaction.features import AppearanceSettings, FeatureSettings, Store
 from ocp_mmaction.features.inventory import Item
+from ocp_mmaction.features.networks import FrozenNetwork, frozen
 from ocp_mmaction.features.store import write_entry
 
 VIDEO = Item(Path("video.avi"), "ba7816bf8f01cfea414140de5dae2223", 1)
@@ -16,7 +17,7 @@ RELEASED = f"v1/appearance-5204269e9b3fb5dc06937e5fb9d20594/{VIDEO.digest}.npy"
 def store_at(root, precision="auto"):
     settings = replace(FeatureSettings(), appearance=AppearanceSettings(precision=precision))
     return Store(
-        root, settings, appearance.AppearanceModel(settings.appearance, digest="0" * 32, device="cpu")
+        root, settings, dict(appearance=FrozenNetwork(settings.appearance, digest="0" * 32, device="cpu"))
     )
 
 
@@ -32,7 +33,7 @@ def test_entries_keep_their_names(tmp_path):
 def test_processors_with_and_without_bfloat16_share_a_store_but_no_entry(tmp_path, monkeypatch):
     entries = {}
     for precision in ("float32", "bfloat16"):
-        monkeypatch.setattr(appearance, "_has_fast_bfloat16", lambda _, own=precision: own == "bfloat16")
+        monkeypatch.setattr(frozen, "_has_fast_bfloat16", lambda _, own=precision: own == "bfloat16")
         entries[precision] = store_at(tmp_path).entry("appearance", VIDEO)
         assert entries[precision] == store_at(tmp_path, precision).entry("appearance", VIDEO)
     assert len({*entries.values(), tmp_path / RELEASED}) == 3

@@ -12,8 +12,9 @@ from ocp_mmaction.engine.records import prepare_training
 from ocp_mmaction.engine.survey import survey_splits
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.features import FeatureSettings, extraction
-from ocp_mmaction.features.appearance import FrameBatcher
 from ocp_mmaction.features.disk_space import estimate_bytes
+from ocp_mmaction.features.networks import WindowBatcher
+from ocp_mmaction.trajectories import Tracker
 from ocp_mmaction.video import read_frames, write_video
 
 
@@ -57,8 +58,8 @@ def changed(first, root, small_data):
 @pytest.fixture
 def calls(first, monkeypatch):
     """The first argument of each call that decodes, tracks or runs the image network."""
-    noted = dict(read_frames=[], track=[], submit=[])
-    for owner, name in ((extraction, "read_frames"), (extraction, "track"), (FrameBatcher, "submit")):
+    noted = dict(read_frames=[], Tracker=[], submit=[])
+    for owner, name in ((extraction, "read_frames"), (extraction, "Tracker"), (WindowBatcher, "submit")):
         real, seen = getattr(owner, name), noted[name]
         monkeypatch.setattr(
             owner, name, lambda *a, real=real, seen=seen, **k: seen.append(a[0]) or real(*a, **k)
@@ -95,7 +96,7 @@ def test_another_training_list_gets_its_own_encoder_and_reuses_appearance(root, 
 
 def test_another_network_reuses_motion(changed, calls, small_cnn):
     assert changed(appearance=small_cnn | dict(size=96)) == {"appearance"}
-    assert not calls["track"]
+    assert not calls["Tracker"]
 
 
 @pytest.mark.parametrize(
@@ -156,14 +157,14 @@ def test_damage_inside_a_video_that_the_encoder_would_be_fitted_on_is_skipped(ro
 
 
 def test_boxes_reach_the_tracker_in_working_pixels_and_change_only_motion(root, changed, monkeypatch):
-    seen, track = [], extraction.track
-    monkeypatch.setattr(extraction, "track", lambda *a, **k: seen.append(k["boxes"]) or track(*a, **k))
+    seen, track = [], Tracker.push
+    monkeypatch.setattr(Tracker, "push", lambda *a: seen.append(a[2]) or track(*a))
     assert changed(motion=write_boxes(root, "10 20 110 100 1")) == {"motion", "global"}
-    np.testing.assert_allclose(seen[0][5], [[6, 12, 66, 60]])  # 120 rows became 72
+    np.testing.assert_allclose(seen[5], [[6, 12, 66, 60]])  # 120 rows became 72
     seen.clear()
     (root / "boxes/spin-slide/test0.bb").write_text("".join(f"{frame}\n" for frame in range(100)))
     changed(motion=dict(boxes=str(root / "boxes")))
-    assert len(seen) == 1
+    assert len(seen) == len(list(read_frames(root / "test/spin-slide/test0.mp4")))
 
 
 def test_missing_and_short_box_files_are_listed(root, changed):

@@ -1,6 +1,8 @@
 import io
+import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 import timm
 import torch
@@ -8,11 +10,12 @@ from safetensors.torch import save_file, save_model
 
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.features import AppearanceSettings
-from ocp_mmaction.features.network import load_network
+from ocp_mmaction.features.networks import FrozenNetwork
+from ocp_mmaction.features.networks.interface import load_network
 
 
 def load(name, path, size=64):
-    return load_network(AppearanceSettings(name, str(path), size))
+    return load_network(AppearanceSettings(name, str(path), size)).model
 
 
 def saved(value):
@@ -103,3 +106,23 @@ def test_a_file_without_weights_is_called_that(small_cnn, tmp_path, name, conten
 def test_a_wrong_model_or_weights_file_is_named(small_cnn, change, message):
     with pytest.raises(InputError, match=message):
         load_network(AppearanceSettings(**small_cnn | change))
+
+
+def test_a_local_folder_is_read_with_its_own_scaling_of_pixels_at_any_size(tmp_path, monkeypatch):
+    original = timm.create_model("test_vit", img_size=160)
+    save_model(original, str(tmp_path / "model.safetensors"))
+    pixels = dict(mean=[0.1, 0.2, 0.3], std=[0.5, 0.25, 1.0])
+    config = dict(
+        architecture="test_vit", pretrained_cfg=dict(input_size=[3, 160, 160], fixed_input_size=True)
+    )
+    config["pretrained_cfg"] |= pixels | dict(classifier="head", num_classes=1000)
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    monkeypatch.chdir(tmp_path.parent)
+    settings = AppearanceSettings(f"local-dir:{tmp_path.name}", size=64, precision="float32")
+    assert settings.model == f"local-dir:{tmp_path}"
+    original.eval().set_input_size(64)
+    original.reset_classifier(0)
+    image = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
+    scaled = (torch.tensor(image) / 255 - torch.tensor(pixels["mean"])) / torch.tensor(pixels["std"])
+    expected = original(scaled.permute(2, 0, 1)[None]).detach()
+    np.testing.assert_allclose(FrozenNetwork(settings)([[image]])[0], expected / expected.norm(), atol=2e-3)

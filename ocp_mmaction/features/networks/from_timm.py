@@ -1,4 +1,4 @@
-"""Loading a timm network so that every one of its weights comes from the file or the model hub."""
+"""Image networks from timm, with every one of their weights from the file or the model hub."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,54 +6,92 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+import timm
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.nn.modules.module import register_module_module_registration_hook
 from torch.overrides import TorchFunctionMode
 
 from ocp_mmaction.errors import InputError
+from ocp_mmaction.features.networks.interface import (
+    WEIGHTS_REMEDY,
+    Network,
+    NoGridError,
+    require_all_weights,
+    some_keys,
+    square_of,
+)
 from ocp_mmaction.features.settings import AppearanceSettings
 from ocp_mmaction.pickles import require_only_weights
 
-_REMEDY = "Set data.appearance.weights (--weights for `ocp`) to a local file of this model's weights."
-_MOST_NAMED = 8
+
+class _ImageNetwork(Network):
+    """A frame's vector is the pre-logits: fc7 for VGG16."""
+
+    def forward(self, pixels: Tensor, with_maps: bool) -> tuple[Tensor, Tensor | None]:
+        maps = self.model.forward_features(pixels.flatten(0, 1))
+        vectors = self.model.forward_head(maps, pre_logits=True).flatten(1)
+        return vectors[:, None], self._as_image(maps)[:, None] if with_maps else None
+
+    def _as_image(self, maps: Tensor | Sequence[Tensor]) -> Tensor:
+        """The last feature map, however it is laid out, as `(batch, channels, rows, columns)`."""
+        if not isinstance(maps, Tensor):
+            raise NoGridError("ends in several branches")
+        if maps.ndim == 3:
+            return square_of(maps[:, getattr(self.model, "num_prefix_tokens", 0) :])
+        return maps.permute(0, 3, 1, 2) if getattr(self.model, "output_fmt", "") == "NHWC" else maps
 
 
-def load_network(settings: AppearanceSettings) -> nn.Module:
-    """The network without its classifier, on the CPU. Torch's random state stays as it was."""
-    import timm  # takes over a second, which stored features never need
-
+def load(settings: AppearanceSettings, blueprint: dict[str, Any] | None = None) -> Network:
+    """The model that the settings name, without its classifier."""
     name = re.sub(r"^(hf[-_]hub:)?timm/", "", settings.model)
-    try:
-        pretrained = timm.get_pretrained_cfg(name, allow_unregistered=False)
-    except RuntimeError as error:
-        raise InputError(f"timm has no model {name!r}. Choose from timm.list_pretrained().") from error
-    options: dict = {"img_size": settings.size} if pretrained and pretrained.fixed_input_size else {}
+    if settings.frames not in (None, 1):
+        raise InputError(f"{name} is an image network, and reads one frame at once. Leave `frames` out.")
+    options: dict = {"img_size": settings.size} if _has_fixed_size(name) else {}
     if settings.weights is not None:
-        if not Path(settings.weights).is_file():
-            raise InputError(
-                f"{settings.weights}: no such weights file. Give its place with data.appearance.weights, "
-                "--weights for `ocp`, or model.use_weights() in Python."
-            )
         options["pretrained_cfg_overlay"] = {"file": settings.weights, "custom_load": False}
     source = settings.weights or "the model hub"
     try:
-        if settings.weights is not None:
-            require_only_weights(settings.weights)
-        with torch.random.fork_rng(devices=[]), _NoRandomStart(), _noting_mismatches() as mismatches:
-            network = timm.create_model(name, pretrained=True, num_classes=0, **options).eval()
+        for file in _files_of(name, settings.weights):
+            require_only_weights(file)
+        with _NoRandomStart(), _noting_mismatches() as mismatches:
+            model: Any = timm.create_model(name, pretrained=True, num_classes=0, **options)
     except Exception as error:  # the hub client, safetensors and torch each have their own
         if settings.weights is not None:
             _require_weights_in(settings.weights)
         raise InputError(
-            f"The weights of {name} could not be loaded from {source}: {error}\n{_REMEDY}"
+            f"The weights of {name} could not be loaded from {source}: {error}\n{WEIGHTS_REMEDY}"
         ) from error
-    missing, unused = mismatches.get(network, ([], []))
-    if unset := _unset(network, missing):
-        raise InputError(f"{source} lacks weights of {name}: {_some(unset)}.\n{_REMEDY}")
-    if settings.weights and (deeper := [key for key in unused if _is_further_block(network, key)]):
-        raise InputError(f"{source} is of a deeper network than {name}: it has {_some(deeper)}.\n{_REMEDY}")
-    return network
+    missing, unused = mismatches.get(model, ([], []))
+    require_all_weights(source, name, _unset(model, missing))
+    if settings.weights and (deeper := [key for key in unused if _is_further_block(model, key)]):
+        raise InputError(
+            f"{source} is of a deeper network than {name}: it has {some_keys(deeper)}.\n{WEIGHTS_REMEDY}"
+        )
+    pixels = {key: list(model.pretrained_cfg[key]) for key in ("mean", "std")}
+    # A name that timm knows fixes how pixels are scaled. Any other has that in a file, which can change.
+    blueprint = pixels if ":" in name else None
+    return _ImageNetwork(model.to(memory_format=torch.channels_last), 1, **pixels, blueprint=blueprint)
+
+
+def _files_of(name: str, weights: str | None) -> list[Path]:
+    """The user's own files that timm may open."""
+    if weights or not name.startswith("local-dir:"):
+        return [Path(weights)] if weights else []
+    return [file for file in Path(name.partition(":")[2]).iterdir() if file.suffix in (".pth", ".bin")]
+
+
+def _has_fixed_size(name: str) -> bool:
+    """Whether the network has to be built for the size of its input."""
+    try:
+        if ":" in name:
+            with _NoRandomStart():
+                return timm.create_model(name).pretrained_cfg.get("fixed_input_size", False)  # type: ignore[union-attr, operator]
+        pretrained = timm.get_pretrained_cfg(name, allow_unregistered=False)
+    except Exception as error:
+        remedy = f"Check the name ({error})" if ":" in name else "Choose from timm.list_pretrained()"
+        raise InputError(f"timm has no model {name!r}. {remedy}.") from error
+    return bool(pretrained and pretrained.fixed_input_size)
 
 
 class _NoRandomStart(TorchFunctionMode):
@@ -121,8 +159,3 @@ def _is_further_block(network: nn.Module, key: str) -> bool:
             return part.isdigit() and isinstance(module, nn.Sequential | nn.ModuleList)
         module = children[part]
     return False
-
-
-def _some(keys: Sequence[str]) -> str:
-    named = ", ".join(keys[:_MOST_NAMED])
-    return named if len(keys) <= _MOST_NAMED else f"{named} and {len(keys) - _MOST_NAMED} more"
