@@ -72,7 +72,8 @@ def train(
 
     overrides = [*(overrides or []), *(more or [])]
     config = load_config(CONFIGS / "_base_" / f"{recipe.value}.py", overrides)
-    if not any(override.startswith("data.store=") for override in overrides):
+    overridden = {override.partition("=")[0] for override in overrides}
+    if "data.store" not in overridden:
         config.data.pop("store", None)
     config.data.update(
         options.given(train=clips, val=val, test=test, store=store, root=root, time_axis=time_axis)
@@ -88,6 +89,14 @@ def train(
         config.data.motion.mirror = True
     apply_flags(config.data, weights, skip_bad)
     with default_device(device):
-        metrics = train_model(config, out, seed=seed, folds=folds, fit_all=fit_all, overwrite=overwrite)
+        metrics = train_model(
+            config,
+            out,
+            seed=seed,
+            folds=folds,
+            fit_all=fit_all,
+            overwrite=overwrite,
+            keep_step="data.step" in overridden,
+        )
     print_metrics(metrics)
     typer.echo(f"\nIn {out}: {', '.join(name for name in OUTPUTS if (out / name).exists())}")

@@ -1,4 +1,4 @@
-"""Fitting the classifier's start, the head's branches and the fusion, before SGD begins."""
+"""Fitting the classifier's start, the head's branches, the fusion and the segmenter, before SGD begins."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,7 +12,8 @@ from mmengine.hooks import Hook
 from mmengine.runner import Runner
 from torch import Tensor
 
-from ocp_mmaction.errors import InputError
+from ocp_mmaction.engine.timelines import segmenter_for
+from ocp_mmaction.errors import InputError, checked_switch
 from ocp_mmaction.models.examples import Examples
 from ocp_mmaction.models.fitting import Fit, fit_head
 from ocp_mmaction.models.preprocessor import FeatureBatch
@@ -21,6 +22,7 @@ from ocp_mmaction.models.videos import Videos
 from ocp_mmaction.parallel.ranks import from_first_rank
 
 _BATCH = 16
+_JOINED_CLIPS = 2000  # the most that a timeline is learned from
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class HeldOut:
     """Training clips' probabilities, `(clips, classes)`, each from a fit without its source."""
 
     paths: list[str]
+    spans: np.ndarray
     targets: np.ndarray
     scores: np.ndarray
 
@@ -37,18 +40,19 @@ class FitStartHook(Hook):
     """Fits what comes from the training data directly.
 
     A run that resumes is left alone. One that goes on from another model keeps that head's own layer, and
-    refits what SGD cannot change: the branches and the fusion.
+    refits what SGD cannot change: the branches, the fusion and the segmenter.
 
     Args:
         max_videos: Most videos to fit on, evenly from the classes. Their pooled vectors are held in memory.
+        timeline: Whether to fit the model's `segmenter`.
 
     Attributes:
         held_out: The scores of the training videos that were fitted on, once they have been.
         choice: A line on what the head chose, and its held-out accuracy before and after learning.
     """
 
-    def __init__(self, max_videos: int = 10_000) -> None:
-        self.max_videos = max_videos
+    def __init__(self, max_videos: int = 10_000, timeline: bool = True) -> None:
+        self.max_videos, self.timeline = max_videos, checked_switch("timeline", timeline)
         self.held_out: HeldOut | None = None
         self.choice = ""
 
@@ -71,6 +75,10 @@ class FitStartHook(Hook):
             states = from_first_rank(lambda: self._fit(model, chosen, examples[rows], runner))
             for module, state in zip(model.children(), states, strict=True):
                 module.load_state_dict(state)
+        if self.timeline and runner.iter == 0:
+            joined = examples[~examples.validation].balanced_rows(_JOINED_CLIPS).tolist()
+            dataset = runner.train_dataloader.dataset
+            model.segmenter = from_first_rank(lambda: segmenter_for(model, dataset, joined, runner.seed))
 
     def _fit(
         self, model: FeatureRecognizer, clips: Sequence[tuple[Any, int]], examples: Examples, runner: Runner
@@ -90,9 +98,12 @@ class FitStartHook(Hook):
             self.choice = _in_words(fit, examples, f"{judges:,} {kind} clips")
             if self.choice:
                 runner.logger.info(self.choice)
-        names = [dataset.get_data_info(row)["filename"] for dataset, row in clips[: int(training.sum())]]
+        records = [dataset.get_data_info(row) for dataset, row in clips[: int(training.sum())]]
         self.held_out = HeldOut(
-            names, examples.targets[training].numpy(), head.probabilities(scores[training]).numpy()
+            [record["filename"] for record in records],
+            np.array([record.get("span", ()) for record in records], float),
+            examples.targets[training].numpy(),
+            head.probabilities(scores[training]).numpy(),
         )
         return [{name: value.cpu() for name, value in each.state_dict().items()} for each in model.children()]
 

@@ -1,6 +1,6 @@
 """Batching sequences of unequal length."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -128,12 +128,16 @@ class FeatureDataPreprocessor(nn.Module):
         """Where batches go: wherever the model was moved to."""
         return self._anchor.device
 
+    def names_in(self, inputs: Collection[str]) -> list[str]:
+        """Those of some streams that are joined, in order."""
+        return (
+            list(self.streams) if set(self.streams) <= set(inputs) else sorted(set(inputs) - {GLOBAL_STREAM})
+        )
+
     def forward(self, data: dict[str, Any], training: bool = False) -> dict[str, Any]:
         """Turn `inputs`, each stream's list of arrays, into a `FeatureBatch`."""
         inputs, samples, channels = data["inputs"], data["data_samples"], sum(self.streams.values())
-        names = (
-            list(self.streams) if set(self.streams) <= set(inputs) else sorted(set(inputs) - {GLOBAL_STREAM})
-        )
+        names = self.names_in(inputs)
         videos = [[inputs[name][row] for name in names] for row in range(len(samples))]
         for streams, sample in zip(videos, samples, strict=True):
             _check(streams, channels, sample.get("filename", "A video"))

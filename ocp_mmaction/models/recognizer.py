@@ -12,6 +12,7 @@ from typing_extensions import Self
 from ocp_mmaction.checkpoints.description import (
     FEATURE_FILES,
     Description,
+    options_from_tensor,
     stored_head_options,
     weights_alone,
 )
@@ -22,6 +23,7 @@ from ocp_mmaction.models.baseline_head import BaselinePoolingHead
 from ocp_mmaction.models.fusion import GlobalFisherFusion
 from ocp_mmaction.models.head import OrderAwareConvHead, PoolingHead
 from ocp_mmaction.models.preprocessor import GLOBAL_STREAM, FeatureBatch, FeatureDataPreprocessor
+from ocp_mmaction.segmenting import Segmenter
 
 # A checkpoint must not choose what gets built: the registry would import any name at all.
 _OWN_HEADS = {head.__name__: head for head in (OrderAwareConvHead, BaselinePoolingHead)}
@@ -37,6 +39,9 @@ class FeatureRecognizer(nn.Module):
         data_preprocessor: By default, `FeatureDataPreprocessor`.
         description: The data that the model is for. By default, feature files with numbered classes, of the
             sizes in `cls_head` or else the smallest. Loading a checkpoint rebuilds the model for its data.
+
+    Attributes:
+        segmenter: Labels every moment of a recording. `FitStartHook` fits it, unless the head is multi-label.
     """
 
     cls_head: PoolingHead
@@ -52,6 +57,7 @@ class FeatureRecognizer(nn.Module):
     ) -> None:
         super().__init__()
         self.data_preprocessor = self._build(data_preprocessor or dict(type="FeatureDataPreprocessor"))
+        self.segmenter: Segmenter | None = None
         self._head_config, self._fusion_config = dict(cls_head), fusion
         self.description = description or Description(
             tuple(map(str, range(cls_head.get("num_classes", 2)))),
@@ -91,6 +97,11 @@ class FeatureRecognizer(nn.Module):
     def stream_names(self) -> list[str]:
         """The streams that the head and the fusion read."""
         return [*self.description.streams, *([GLOBAL_STREAM] if self.fusion else [])]
+
+    @property
+    def pooling_name(self) -> str:
+        """A baseline's name, or else "order-aware"."""
+        return options_from_tensor(self.cls_head.options).get("pooling", "order-aware")
 
     def fuse(self, head_scores: Tensor, inputs: FeatureBatch) -> Tensor:
         """The model's scores, given its head's."""
@@ -180,6 +191,8 @@ class FeatureRecognizer(nn.Module):
     def _save_to_state_dict(self, destination: dict, prefix: str, keep_vars: bool) -> None:
         super()._save_to_state_dict(destination, prefix, keep_vars)
         destination.update(with_prefix(prefix, self.description.to_state()))
+        if self.segmenter:
+            destination.update(with_prefix(f"{prefix}segmenter", self.segmenter.to_state()))
 
     def _load_from_state_dict(self, state_dict: dict, prefix: str, *args: Any) -> None:
         """Take on the checkpoint's description, and refuse weights that mmengine would only warn about."""
@@ -190,7 +203,10 @@ class FeatureRecognizer(nn.Module):
                 self._build_layers()
         for name in stored:
             del state_dict[prefix + name]
-        stored = weights_alone(stored)
+        self.segmenter = Segmenter.from_state(under_prefix("segmenter", stored))
+        stored = {
+            name: each for name, each in weights_alone(stored).items() if not name.startswith("segmenter.")
+        }
         state_dict.update(with_prefix(prefix, stored))
         self.cls_head.take_shape_of(under_prefix("cls_head", stored))
         misfit = self.cls_head.misfit_of(under_prefix("cls_head", stored))

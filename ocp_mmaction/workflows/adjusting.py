@@ -1,14 +1,23 @@
 """Adjusting a recipe's config to a user's clips."""
 
 import copy
+from collections import defaultdict
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
+from statistics import median
 
 from mmaction.registry import MODELS
 from mmengine.config import Config
 
+from ocp_mmaction.datasets.annotations import LabelledSet
 from ocp_mmaction.engine.data_block import DataBlock
+from ocp_mmaction.engine.survey import Survey
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.models import FeatureRecognizer
+from ocp_mmaction.parallel.progress import say
+
+_TYPICAL_STEPS, _FEWEST_STEPS = 10, 2
 
 
 def checked_model(config: Config) -> FeatureRecognizer:
@@ -43,6 +52,36 @@ def drop_motion(config: Config) -> None:
     """Keep appearance alone."""
     config.data.motion = None
     config.model.fusion = None
+
+
+def suit_segments(config: Config, train: LabelledSet, survey: Survey, keep_step: bool) -> Survey:
+    """Extract no more than segments need. Returns the survey with a store for those features."""
+    config.model.fusion = None  # a recording's global Fisher vector says nothing of one segment
+    if survey.store is None:
+        return survey
+    settings = survey.store.settings
+    if "motion" not in settings.frame_streams:
+        settings = replace(settings, motion=None)
+    if not keep_step and (step := _step_for(train, survey, settings.step)) != settings.step:
+        say(f"The segments are long, so one frame in {step} gets features. data.step sets that.")
+        config.data.step, settings = step, replace(settings, step=step)
+    return replace(survey, store=replace(survey.store, settings=settings))
+
+
+def _step_for(train: LabelledSet, survey: Survey, step: int) -> int:
+    """Double the step while a typical segment keeps enough steps, and one of the briefest class a few."""
+    frames = defaultdict(list)
+    for clip in survey.only_usable(train).clips:
+        if clip.span and not clip.is_blank:
+            duration = survey.durations[clip.path]
+            share = (min(clip.span.end, duration) - clip.span.start) / duration
+            frames[clip.label].append(share * survey.inventory.items[clip.path].frames)
+    if not frames:
+        return step
+    typical, briefest = median(chain(*frames.values())), min(map(median, frames.values()))
+    while 2 * step <= min(typical / _TYPICAL_STEPS, briefest / _FEWEST_STEPS):
+        step *= 2
+    return step
 
 
 def name_lists(config: Config, lists: dict[str, Path]) -> None:

@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import confusion_matrix
 
-from ocp_mmaction.checkpoints.description import options_from_tensor
 from ocp_mmaction.engine.hooks import HeldOut
 from ocp_mmaction.models import FeatureRecognizer
 from ocp_mmaction.workflows import uncertainty
-from ocp_mmaction.workflows.trials import Answers
+from ocp_mmaction.workflows.trials import Answers, Scored
 from ocp_mmaction.workflows.uncertainty import Statistic
 
 
@@ -21,19 +20,20 @@ def metrics_of(
     """A model's figures and, given average pooling's answers on the same clips, those and the gap to them."""
     classes, multi_label = model.description.classes, model.cls_head.multi_class
     sources, own = answers.sources.astype(str), _statistics(answers, multi_label)
-    metrics = _figures({name: uncertainty.interval(each, sources) for name, each in own.items()})
+    metrics = _figures({name: uncertainty.interval(*each) for name, each in own.items()})
     if average:
         other = _statistics(average, multi_label)
-        metrics["average_pooling"] = _figures(
-            {name: uncertainty.interval(other[name], sources) for name in own}
-        )
+        metrics["average_pooling"] = _figures({name: uncertainty.interval(*other[name]) for name in own})
         metrics["gap"] = _figures(
-            {name: uncertainty.gap_interval(own[name], other[name], sources) for name in own}
+            {name: uncertainty.gap_interval(own[name][0], *other[name]) for name in own}
         )
+    if answers.recordings and model.segmenter:
+        metrics.update(test_recordings=len(answers.recordings), delay_steps=model.segmenter.delay)
     metrics.update(
-        pooling=pooling_name(model),
+        pooling=model.pooling_name,
         fused=model.fusion is not None,
         multi_label=multi_label,
+        segments=bool(answers.spans.size),
         test_clips=len(sources),
         test_sources=len(set(sources)),
         skipped=len(skipped),
@@ -46,11 +46,6 @@ def metrics_of(
     return metrics
 
 
-def pooling_name(model: FeatureRecognizer) -> str:
-    """A baseline's name, or else "order-aware"."""
-    return options_from_tensor(model.cls_head.options).get("pooling", "order-aware")
-
-
 def suspects_in(held_out: HeldOut | Answers | None, classes: Sequence[str]) -> list[dict[str, Any]]:
     """The clips whose labels look wrong to a model that never saw their source, the most suspect first."""
     if held_out is None:
@@ -58,6 +53,7 @@ def suspects_in(held_out: HeldOut | Answers | None, classes: Sequence[str]) -> l
     return [
         dict(
             path=held_out.paths[row],
+            **dict(zip(("start", "end"), held_out.spans[row].tolist(), strict=False)),
             label="" if doubted < 0 else classes[doubted],
             looks_like="" if likelier < 0 else classes[likelier],
             confidence=float(
@@ -68,7 +64,24 @@ def suspects_in(held_out: HeldOut | Answers | None, classes: Sequence[str]) -> l
     ]
 
 
-def _statistics(answers: Answers, multi_label: bool) -> dict[str, Statistic]:
+def _statistics(answers: Answers, multi_label: bool) -> dict[str, tuple[Statistic, np.ndarray]]:
+    """Each figure, with the source of each of its rows."""
+    sources = answers.sources.astype(str)
+    of_clips = {name: (each, sources) for name, each in _of_clips(answers, multi_label).items()}
+    return _of_timelines(answers.recordings) | of_clips
+
+
+def _of_timelines(recordings: Sequence[Scored]) -> dict[str, tuple[Statistic, np.ndarray]]:
+    """A recording has a row for each of its segments, since it is worth that many clips at best."""
+    counts = np.array([each.segments for each in recordings], int)
+    sources, statistics = np.repeat([str(each.source) for each in recordings], counts), {}
+    for name in recordings[0].ratios if recordings else ():
+        shares = np.array([each.ratios[name] for each in recordings]) / counts[:, None]
+        statistics[name] = uncertainty.ratio(*shares.repeat(counts, axis=0).T), sources
+    return statistics
+
+
+def _of_clips(answers: Answers, multi_label: bool) -> dict[str, Statistic]:
     if multi_label:
         return dict(
             mean_average_precision=uncertainty.mean_average_precision(answers.scores, answers.targets),

@@ -59,12 +59,14 @@ def write(folder: Path, answers: Answers, metrics: dict[str, Any]) -> None:
 
 
 def _prediction_rows(answers: Answers, classes: Sequence[str], multi_label: bool) -> Iterator[list[Any]]:
-    yield ["path", "label", "predicted", "correct", *(f"p({name})" for name in classes)]
+    times = ["start", "end"] if answers.spans.size else []
+    yield ["path", *times, "label", "predicted", "correct", *(f"p({name})" for name in classes)]
     names = np.array(classes, object)
-    for path, targets, scores in zip(answers.paths, answers.targets, answers.scores, strict=True):
+    rows = zip(answers.paths, answers.spans.tolist(), answers.targets, answers.scores, strict=True)
+    for path, span, targets, scores in rows:
         predicted = scores > 0.5 if multi_label else np.arange(len(scores)) == scores.argmax()
         is_right = int((predicted == targets).all())
-        yield [path, "|".join(names[targets]), "|".join(names[predicted]), is_right, *scores.tolist()]
+        yield [path, *span, "|".join(names[targets]), "|".join(names[predicted]), is_right, *scores.tolist()]
 
 
 def _write_table(path: Path, rows: Iterable[Sequence[Any]]) -> None:

@@ -11,6 +11,7 @@ from ocp_mmaction.engine.records import prepare_testing
 from ocp_mmaction.engine.runner import reading_only
 from ocp_mmaction.engine.survey import refuse_bad_clips, survey_test_set
 from ocp_mmaction.files import claimed
+from ocp_mmaction.parallel.progress import say
 from ocp_mmaction.registered import FeatureSequenceDataset
 from ocp_mmaction.workflows import results
 from ocp_mmaction.workflows.figures import metrics_of
@@ -35,14 +36,19 @@ def score_model(
         overwrite: Replace earlier results there.
     """
     model = load_model(checkpoint, weights)
-    description = model.description
-    if description.encoder:
-        description = replace(description, encoder=description.encoder.making(model.stream_names))
     with ExitStack() as stack:
         if out:
             stack.enter_context(claimed(out, "--out"))
             staging = stack.enter_context(results.staged(out, results.OUTPUTS, overwrite))
         block = DataBlock.from_dict({"store": stack.enter_context(TemporaryDirectory()), **data})
+        description = model.description
+        if model.fusion and block.read_test_set(description).unit:
+            say(
+                "A recording's global Fisher vector says nothing of one segment, so the head is tested alone."
+            )
+            model.fusion = None
+        if description.encoder:
+            description = replace(description, encoder=description.encoder.making(model.stream_names))
         test, survey = survey_test_set(block, description, with_sources=True)
         refuse_bad_clips(survey.inventory, block.skip_bad)
         prepared = prepare_testing(test, survey, block.skip_bad, description)

@@ -18,7 +18,7 @@ from ocp_mmaction.errors import InputError, TooFewTrajectoriesError
 from ocp_mmaction.files import claimed
 from ocp_mmaction.parallel.progress import say
 from ocp_mmaction.workflows import adjusting, results
-from ocp_mmaction.workflows.figures import metrics_of, pooling_name, suspects_in
+from ocp_mmaction.workflows.figures import metrics_of, suspects_in
 from ocp_mmaction.workflows.planning import (
     all_as_training,
     plan_tests,
@@ -38,6 +38,7 @@ def train_model(
     folds: int | None = None,
     fit_all: bool = False,
     overwrite: bool = False,
+    keep_step: bool = False,
 ) -> dict[str, Any]:
     """Train, test, and return the metrics. Until the results go into `out`, only the store is written.
 
@@ -48,17 +49,20 @@ def train_model(
         folds: Test every clip once, in this many folds. The saved model is then fitted on all clips.
         fit_all: After testing, fit the saved model on all clips.
         overwrite: Replace earlier results.
+        keep_step: Take features as often as `data.step` says, however long the segments are.
     """
     config, out = copy.deepcopy(config), out.absolute()
     config.data.setdefault("store", str(out / "features"))
     config.randomness = dict(config.get("randomness") or {}, seed=seed)
     adjusting.anchor_paths(config)
-    pooling = pooling_name(adjusting.checked_model(config))
+    pooling = adjusting.checked_model(config).pooling_name
     block = DataBlock.of_config(config)
     _check_places(block, out)
     with claimed(out, "--out"), results.staged(out, OUTPUTS, overwrite) as staging:
         [listed], survey = survey_splits(block)
         refuse_bad_clips(survey.inventory, block.skip_bad)
+        if listed.train.unit:
+            survey = adjusting.suit_segments(config, listed.train, survey, keep_step)
         tests = plan_tests(listed, survey, folds, seed)
         if shared := shared_sources(tests[0]):
             say(flattery(shared))
@@ -66,7 +70,7 @@ def train_model(
         prepared = _prepare(config, splits, survey, block.skip_bad, staging / "logs")
         final = _usable_sides(splits[-1], prepared[-1])
 
-        trial, answers = _train_each(config, prepared, f"{pooling} pooling", staging / "logs")
+        trial, answers = _train_each(config, prepared, f"{pooling} pooling", staging / "logs", kept=True)
         averaging = adjusting.with_average_pooling(config)
         _, average = _train_each(averaging, prepared[: len(tests)], "average pooling", staging / "logs")
 
@@ -106,8 +110,6 @@ def _prepare(
     config: Config, splits: Sequence[Sides], survey: Survey, skip_bad: bool, logs: Path
 ) -> list[Prepared]:
     """Prepare all splits. Where the clips cannot give the recipe's features, the config gives way."""
-    if splits[0].train.unit:  # a recording's global Fisher vector says nothing of one segment
-        config.model.fusion = None
     if survey.store is None:
         adjusting.drop_extraction(config)
     elif survey.store.settings.motion is None:
@@ -138,14 +140,15 @@ def _usable_sides(sides: Sides, prepared: Prepared) -> dict[str, LabelledSet]:
 
 
 def _train_each(
-    config: Config, splits: Sequence[Prepared], pooling: str, logs: Path
+    config: Config, splits: Sequence[Prepared], pooling: str, logs: Path, kept: bool = False
 ) -> tuple[Trial, Answers]:
-    """Train on each split. Returns the last trial, and all the answers on test clips."""
+    """Train on each split. Returns the last trial, whose model may be `kept`, and all the test answers."""
     answers, tests = [], len([prepared for prepared in splits if prepared.test])
     for number, prepared in enumerate(splits, start=1):
         which = "" if tests == 1 else f", fold {number} of {tests}"
         say(f"Training with {pooling}{which if prepared.test else ', on all clips'}")
-        trial = run_trial(config, prepared, logs)
+        needs_timeline = (kept and number == len(splits)) or any("span" in each for each in prepared.test)
+        trial = run_trial(config, prepared, logs, needs_timeline)
         if trial.answers:
             answers.append(trial.answers)
     return trial, Answers.joined(answers)

@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -12,13 +12,25 @@ from mmengine.config import Config
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
+from ocp_mmaction.datasets.recordings import Recording, recordings_of
 from ocp_mmaction.engine import FeatureRunner, FitStartHook
 from ocp_mmaction.engine.hooks import HeldOut, batches
 from ocp_mmaction.engine.records import Prepared
+from ocp_mmaction.engine.timelines import true_timeline
 from ocp_mmaction.models import FeatureRecognizer
 from ocp_mmaction.parallel.progress import say
+from ocp_mmaction.segmenting import Segmenter
+from ocp_mmaction.segmenting.scoring import Ratio, ratios
 
 _SILENCE = 15  # seconds that training may go without a line
+
+
+class Scored(NamedTuple):
+    """How well a model did on a whole recording, which has so many labelled segments."""
+
+    source: str
+    segments: int
+    ratios: dict[str, Ratio]
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,22 +39,28 @@ class Answers:
 
     Attributes:
         paths: The clips.
+        spans: Their starts and ends, `(clips, 2)`, if they are segments. Else `(clips, 0)`.
         sources: Their groups.
         targets: `(clips, classes)`, true where a clip has a class.
         scores: The model's probabilities, likewise.
         head_scores: The same without fusion.
+        recordings: Those that the clips are segments of, if the model makes timelines.
     """
 
     paths: np.ndarray
+    spans: np.ndarray
     sources: np.ndarray
     targets: np.ndarray
     scores: np.ndarray
     head_scores: np.ndarray
+    recordings: list[Scored]
 
     @classmethod
     def joined(cls, parts: Sequence["Answers"]) -> "Answers":
         """Those of several folds together."""
-        return cls(*(np.concatenate([getattr(part, item.name) for part in parts]) for item in fields(cls)))
+        names = [item.name for item in fields(cls) if item.name != "recordings"]
+        arrays = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+        return cls(**arrays, recordings=[each for part in parts for each in part.recordings])
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,13 +93,15 @@ def quiet_runner(config: Config, scratch: Path) -> FeatureRunner:
     return FeatureRunner.from_cfg(quiet)
 
 
-def run_trial(config: Config, prepared: Prepared, scratch: Path) -> Trial:
-    """Train on a split and answer its test clips, quietly."""
+def run_trial(config: Config, prepared: Prepared, scratch: Path, timeline: bool = True) -> Trial:
+    """Train on a split and answer its test clips, quietly. Without `timeline`, no segmenter is fitted."""
     runner = quiet_runner(config, scratch)
     runner.register_hook(_EpochLines())
+    hook = next((hook for hook in runner.hooks if isinstance(hook, FitStartHook)), None)
+    if hook and not timeline:
+        hook.timeline = False
     runner.train(prepared)
     answers = answer(runner.recognizer, runner.dataset_of(prepared.test)) if prepared.test else None
-    hook = next((hook for hook in runner.hooks if isinstance(hook, FitStartHook)), None)
     held_out = hook.held_out if hook else None
     if hook and hook.choice:
         say(hook.choice)
@@ -90,7 +110,7 @@ def run_trial(config: Config, prepared: Prepared, scratch: Path) -> Trial:
 
 @torch.no_grad()
 def answer(model: FeatureRecognizer, dataset: Any) -> Answers:
-    """Score each clip of a dataset once."""
+    """Score each clip of a dataset once, and any recordings that they are segments of."""
     head, scores, head_scores = model.eval().cls_head, [], []
     for batch in batches(model, [(dataset, row) for row in range(len(dataset))]):
         head_scores.append(batch.map(head))
@@ -101,7 +121,15 @@ def answer(model: FeatureRecognizer, dataset: Any) -> Answers:
         row[record["label"]] = True
     return Answers(
         np.array([record["filename"] for record in records], object),
+        np.array([record.get("span", ()) for record in records], float),
         np.array([record["group"] for record in records], object),
         targets,
-        *(head.probabilities(torch.cat(each)).cpu().numpy() for each in (scores, head_scores)),
+        head.probabilities(torch.cat(scores)).cpu().numpy(),
+        head.probabilities(torch.cat(head_scores)).cpu().numpy(),
+        [_scored(model.segmenter, each) for each in recordings_of(records)] if model.segmenter else [],
     )
+
+
+def _scored(segmenter: Segmenter, recording: Recording) -> Scored:
+    found = segmenter.label(recording.features(), recording.edges).runs
+    return Scored(recording.source, len(recording.segments), ratios(true_timeline(recording), found))

@@ -59,6 +59,13 @@ def accuracy(correct: np.ndarray) -> Statistic:
     return Statistic(lambda kept: float(correct[kept].mean()), np.ones(len(correct)))
 
 
+def ratio(numerators: np.ndarray, denominators: np.ndarray) -> Statistic:
+    """One sum over another, from each clip's part of both. 0 where there is nothing to count."""
+    return Statistic(
+        lambda kept: float(numerators[kept].sum() / (denominators[kept].sum() or 1)), denominators
+    )
+
+
 def mean_class_accuracy(correct: np.ndarray, labels: np.ndarray) -> Statistic:
     """The mean accuracy of the classes that occur, from (clips,) booleans and true labels."""
 
