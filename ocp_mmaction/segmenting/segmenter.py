@@ -21,7 +21,7 @@ from ocp_mmaction.segmenting.runs import Runs
 from ocp_mmaction.segmenting.sliding import Sliding
 
 FORMAT_VERSION = 1
-_NETWORK_COMPONENTS, _LEVEL_LENGTH, _ENERGY_GAIN = 64, 2.4, 2.0
+_NETWORK_COMPONENTS, _LEVEL_LENGTH, _ENERGY_GAIN = 64, 2.4, 0.7
 _SCORE_WEIGHT = 0.5  # neighbouring steps read the same frames, so their scores are no separate evidence
 _PRIOR_WEIGHT = 0.5
 
