@@ -20,7 +20,7 @@ from ocp_mmaction.features.extraction import Extracted, ExtractionJob, extract
 from ocp_mmaction.features.inventory import Inventory, Item, ask_each
 from ocp_mmaction.features.motion import MotionCodebook, unpack_trajectories
 from ocp_mmaction.features.selection import LabelledVideo, choose_fit_videos
-from ocp_mmaction.features.store import Store
+from ocp_mmaction.features.store import FitVideo, Store
 from ocp_mmaction.parallel.progress import say, with_progress
 from ocp_mmaction.parallel.ranks import from_all_ranks, from_first_rank, own_share
 from ocp_mmaction.trajectories import Trajectories
@@ -77,8 +77,8 @@ def _choose(
     return chosen, from_first_rank(partial(store.read_encoder, _labelled(inventory, chosen)))
 
 
-def _labelled(inventory: Inventory, videos: Sequence[LabelledVideo]) -> list[tuple[Item, int]]:
-    return [(inventory.items[video.path], video.label) for video in videos]
+def _labelled(inventory: Inventory, videos: Sequence[LabelledVideo]) -> list[FitVideo]:
+    return [FitVideo(inventory.items[video.path], video.label, video.span) for video in videos]
 
 
 def _forecast(store: Store, inventory: Inventory, trainings: Sequence[Sequence[LabelledVideo]]) -> bool:
@@ -116,19 +116,24 @@ def _fit(store: Store, inventory: Inventory, training: Sequence[LabelledVideo]) 
         return Fit(VideoEncoder(store.settings, store.networks, motion), chosen), inventory
 
 
-def _fit_motion(store: Store, videos: Sequence[tuple[Item, int]]) -> MotionCodebook:
+def _fit_motion(store: Store, videos: Sequence[FitVideo]) -> MotionCodebook:
     motion = store.settings.motion
     assert motion
 
-    def read(video: Item) -> tuple[Trajectories, int]:
-        packed = np.load(store.entry("trajectories", video), mmap_mode="r")
-        frames = min(len(np.load(store.entry("times", video))), _FIT_FRAMES)
-        count = bisect_left(packed["info"][:, 0], frames)  # rows are in order of their last frame
-        return unpack_trajectories(packed[:count], motion.tracks), frames
+    def read(video: FitVideo) -> tuple[Trajectories, int]:
+        packed = np.load(store.entry("trajectories", video.item), mmap_mode="r")
+        times = np.load(store.entry("times", video.item), mmap_mode="r")
+        first, stop = (bisect_left(times, time) for time in video.span or (0, np.inf))
+        frames = min(max(stop - first, 1), _FIT_FRAMES)
+        # Rows are in order of their last frame.
+        rows = slice(*(bisect_left(packed["info"][:, 0], frame) for frame in (first, first + frames)))
+        trajectories = unpack_trajectories(packed[rows], motion.tracks)
+        trajectories.rows[:, 0] -= first
+        return trajectories, frames
 
     say(f"Fitting the motion encoder on {len(videos)} training videos")
-    readers = [partial(read, video) for video, _ in videos]
-    fitted = MotionCodebook.fit(readers, [label for _, label in videos], motion, store.settings.step)
+    readers = [partial(read, video) for video in videos]
+    fitted = MotionCodebook.fit(readers, [video.label for video in videos], motion, store.settings.step)
     store.keep_encoder(videos, fitted)
     return fitted
 

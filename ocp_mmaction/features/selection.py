@@ -13,7 +13,7 @@ HOLD_OUT_ONE_IN = 4
 
 
 class LabelledVideo(Protocol):
-    """A training video. Clips cut from one source share a group."""
+    """A training video, or the `span` of one in seconds. Clips cut from one source share a group."""
 
     @property
     def path(self) -> Path: ...
@@ -21,6 +21,8 @@ class LabelledVideo(Protocol):
     def label(self) -> int: ...
     @property
     def group(self) -> str: ...
+    @property
+    def span(self) -> tuple[float, float] | None: ...
 
 
 Video = TypeVar("Video", bound=LabelledVideo)

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -44,6 +44,14 @@ _ALWAYS_IN_KEYS = {
         "stabilize",
     ),
 }
+
+
+class FitVideo(NamedTuple):
+    """What a motion encoder is fitted on: a video, or a span of it in seconds, and its class."""
+
+    item: Item
+    label: int
+    span: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,13 +122,13 @@ class Store:
             write_entry(path, array)
         return array
 
-    def read_encoder(self, videos: Sequence[tuple[Item, int]]) -> MotionCodebook | None:
+    def read_encoder(self, videos: Sequence[FitVideo]) -> MotionCodebook | None:
         """The motion encoder that was fitted on these videos and labels, if it is stored and whole."""
         with suppress(InputError):
             return VideoEncoder.load(self._encoder_file(videos)).motion
         return None
 
-    def keep_encoder(self, videos: Sequence[tuple[Item, int]], encoder: MotionCodebook) -> None:
+    def keep_encoder(self, videos: Sequence[FitVideo], encoder: MotionCodebook) -> None:
         """Store the motion encoder of these videos and labels."""
         with _writing(file := self._encoder_file(videos)):
             VideoEncoder(self.settings.with_networks({}), motion=encoder).save(file)
@@ -150,7 +158,7 @@ class Store:
         key = self.settings.step, network.digest, network.settings.size, network.settings.grid, precision
         return self._folder("appearance", *key)
 
-    def _encoder_file(self, videos: Sequence[tuple[Item, int]]) -> Path:
+    def _encoder_file(self, videos: Sequence[FitVideo]) -> Path:
         motion = self.settings.motion
         assert motion
         step, channels = (self.settings.step, motion.channels) if motion.reduction else (None, None)
@@ -158,7 +166,7 @@ class Store:
             [_key_of(self.settings.video), step, _key_of(motion.tracks)],
             [motion.gaussians, motion.samples, channels, motion.reduction, motion.seed],
             [motion.position, motion.mirror],
-            [(video.motion_name, label) for video, label in videos],
+            [(video.motion_name, label, *(span or ())) for video, label, span in videos],
         )
         return self._version / f"encoder-{key}.npz"
 

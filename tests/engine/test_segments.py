@@ -13,8 +13,10 @@ from ocp_mmaction.engine.data_block import DataBlock
 from ocp_mmaction.engine.records import prepare_testing, prepare_training
 from ocp_mmaction.engine.survey import survey_splits, survey_test_set
 from ocp_mmaction.errors import InputError
+from ocp_mmaction.features.motion import MotionCodebook
 from ocp_mmaction.registered import FeatureSequenceDataset
-from ocp_mmaction.video import write_video
+from ocp_mmaction.trajectories import extract_trajectories
+from ocp_mmaction.video import read_frames, write_video
 
 
 @pytest.fixture
@@ -107,3 +109,21 @@ def test_a_fusion_never_gives_a_segment_its_recordings_vector(make_config, drawn
     config = make_config(tmp_path / "run", data=data, model=dict(fusion=dict(type="GlobalFisherFusion")))
     with pytest.raises(InputError, match=r"says nothing of one segment.*model\.fusion=None"):
         FeatureRunner.from_cfg(config).train()
+
+
+def test_the_motion_encoder_learns_each_class_from_its_own_segments(
+    block, small_data, drawn_videos, monkeypatch
+):
+    fit, given = MotionCodebook.fit, []
+    monkeypatch.setattr(
+        MotionCodebook, "fit", lambda videos, *more: given.append(videos) or fit(videos, *more)
+    )
+    video = next(drawn_videos.glob("train/*/*0.mp4"))
+    for middle in (0.78, 0.9):  # other times need another encoder
+        rows = [f"{video},0,{middle},first", f"{video},{middle},-1,second"]
+        found = prepared(block(rows, appearance=None, motion=small_data["motion"]))
+    [(first, early), (second, late)] = [read() for read in given[1]]
+    ends = [frame for chunk in extract_trajectories(video) for frame in chunk.frame.tolist()]
+    assert (early, early + late) == (23, len(list(read_frames(video))))
+    assert first.frame.tolist() + (second.frame + early).tolist() == ends
+    assert list(found.train[0]["entries"]) == ["motion"]
