@@ -1,9 +1,8 @@
-# The most accurate recipe with frozen features. Beyond the paper: DINOv2 with a grid of its patch tokens,
-# each channel's mean beside its maxima, and motion only through the global Fisher vector's fitted fusion.
-_base_ = ["paper.py"]
+# The most accurate recipe: `fast` with motion at full size, and a second, closer look by its network.
+_base_ = ["fast.py"]
 
 data = dict(
-    step=4, appearance=dict(model="vit_large_patch14_dinov2.lvd142m", grid=3), motion=dict(reduction=None)
+    networks=dict(middle=dict(model="microsoft/xclip-base-patch32", crop=True)),
+    motion=dict(tracks=dict(short_side=None, patch=32, stride=5), gaussians=256, samples=256_000),
 )
-model = dict(cls_head=dict(with_mean=True), fusion=dict(type="GlobalFisherFusion", cost=100))
-train_cfg = dict(max_epochs=5)
+model = dict(cls_head=dict(interval=8))

@@ -41,11 +41,12 @@ class AppearanceSettings:
         model: A timm model's name; a video model of transformers, as OWNER/NAME or a folder; or the config
             file of an mmaction2 recognizer.
         weights: A local weights file, in place of the model hub's. For a recognizer, its checkpoint.
-        size: Side in pixels of the square that the whole frame is resized to.
+        size: Side in pixels of the square that a frame is resized to.
         grid: Also keep the last feature map, averaged over this many cells a side.
-        precision: "auto" is bfloat16 on hardware that has it, and float32 elsewhere. "int8" is for
-            transformers, whose time goes into linear layers.
+        precision: "int8" is for transformers, whose time goes into linear layers. "auto" is that for X-CLIP,
+            which is known to lose nothing by it, and otherwise bfloat16 where the hardware has it, or float32.
         frames: The steps that a video network reads at once, if not as many as it was trained on.
+        crop: Show it the square in the middle of each frame, where otherwise all is squeezed into one.
     """
 
     model: str = "vgg16.tv_in1k"
@@ -54,9 +55,11 @@ class AppearanceSettings:
     grid: int = 0
     precision: Literal["auto", "float32", "bfloat16", "int8"] = "auto"
     frames: int | None = None
+    crop: bool = False
 
     def __post_init__(self) -> None:
         _check_counts(self, size=16, grid=0)
+        checked_switch("crop", self.crop)
         if self.frames is not None:
             _check_counts(self, frames=1)
         if self.precision not in ("auto", "float32", "bfloat16", "int8"):

@@ -117,7 +117,7 @@ class Steps(NamedTuple):
 class LiveSteps:
     """The steps of a video that is still running, each as soon as all its streams are final.
 
-    They are those of the same frames in a file, to the last bit or two, and memory does not grow with the video.
+    They are those of the same frames in a file, but for rounding. Memory does not grow with the video.
     """
 
     def __init__(

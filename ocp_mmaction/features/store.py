@@ -9,10 +9,10 @@ import io
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -25,25 +25,10 @@ from ocp_mmaction.features.networks import FrozenNetwork
 from ocp_mmaction.features.settings import FeatureSettings
 from ocp_mmaction.features.steps import edges_of
 from ocp_mmaction.files import atomic_path, remove_abandoned
-from ocp_mmaction.trajectories import TrackSettings
 from ocp_mmaction.trajectories.boxes import find_box_file
-from ocp_mmaction.video import VideoSettings, probe, read_frames
+from ocp_mmaction.video import probe, read_frames
 
 FORMAT_VERSION = 1
-# The settings that every key of this format holds. Any other enters a key only when it is not at its default.
-_ALWAYS_IN_KEYS = {
-    VideoSettings: ("short_side", "max_fps"),
-    TrackSettings: (
-        "length",
-        "stride",
-        "patch",
-        "spatial_cells",
-        "temporal_cells",
-        "levels",
-        "reseed",
-        "stabilize",
-    ),
-}
 
 
 class FitVideo(NamedTuple):
@@ -96,7 +81,7 @@ class Store:
         if stream == "edges":
             return self._folder(stream, self.settings.step) / f"{video.digest}.npy"
         assert self.settings.motion
-        key: list[object] = [_key_of(self.settings.motion.tracks)]
+        key: list[object] = [self.settings.motion.tracks.key]
         key += [encoder.digest] if encoder else []
         key += [self.settings.step] if stream == "motion" else []
         return self._folder(stream, *key) / f"{video.motion_name}.npy"
@@ -156,14 +141,14 @@ class Store:
     def _network_folder(self, network: FrozenNetwork, precision: str) -> Path:
         """Whatever its stream is called, so that configs share it."""
         key = self.settings.step, network.digest, network.settings.size, network.settings.grid, precision
-        return self._folder("appearance", *key)
+        return self._folder("appearance", *key, *(["crop"] if network.settings.crop else []))
 
     def _encoder_file(self, videos: Sequence[FitVideo]) -> Path:
         motion = self.settings.motion
         assert motion
         step, channels = (self.settings.step, motion.channels) if motion.reduction else (None, None)
         key = digest_values(
-            [_key_of(self.settings.video), step, _key_of(motion.tracks)],
+            [self.settings.video.key, step, motion.tracks.key],
             [motion.gaussians, motion.samples, channels, motion.reduction, motion.seed],
             [motion.position, motion.mirror],
             [(video.motion_name, label, *(span or ())) for video, label, span in videos],
@@ -171,7 +156,7 @@ class Store:
         return self._version / f"encoder-{key}.npz"
 
     def _folder(self, stream: str, *key: object) -> Path:
-        return self._version / f"{stream}-{digest_values(_key_of(self.settings.video), *key)}"
+        return self._version / f"{stream}-{digest_values(self.settings.video.key, *key)}"
 
     @cached_property
     def _lengths(self) -> str:
@@ -180,15 +165,6 @@ class Store:
     @cached_property
     def _version(self) -> Path:
         return self.root / f"v{FORMAT_VERSION}"
-
-
-def _key_of(settings: VideoSettings | TrackSettings) -> dict[str, Any]:
-    default = asdict(type(settings)())
-    return {
-        name: value
-        for name, value in asdict(settings).items()
-        if name in _ALWAYS_IN_KEYS[type(settings)] or value != default[name]
-    }
 
 
 def _checksum(file: BinaryIO, size: int) -> bytes:

@@ -1,6 +1,7 @@
 """What can be chosen about tracking, and the row layout that follows from it."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
 
 from ocp_mmaction.errors import InputError, checked_count, checked_switch
 
@@ -59,6 +60,11 @@ class TrackSettings:
                 raise InputError(
                     f"{cells} ({getattr(self, cells)}) cannot exceed {extent} ({getattr(self, extent)})."
                 )
+
+    @property
+    def key(self) -> dict[str, Any]:
+        """What stored trajectories are known by. A setting that is None has no part in it."""
+        return {name: value for name, value in asdict(self).items() if value is not None}
 
     @property
     def columns(self) -> dict[str, slice]:

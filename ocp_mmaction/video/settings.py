@@ -1,7 +1,8 @@
 """The working size and rate, and the limits on what is decoded at all."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 from ocp_mmaction.errors import InputError, checked_count, checked_rate
 
@@ -29,6 +30,11 @@ class VideoSettings:
         if self.max_fps is not None:
             checked_rate("max_fps", self.max_fps)
         checked_rate("folder_fps", self.folder_fps)
+
+    @property
+    def key(self) -> dict[str, Any]:
+        """What stored features are known by. The rate of frame folders has no part in it at its default."""
+        return {name: value for name, value in asdict(self).items() if (name, value) != ("folder_fps", 30)}
 
     def working_size(self, width: int, height: int, pixel_aspect: float = 1) -> tuple[int, int]:
         """The (width, height) in square pixels of a frame whose pixels are `pixel_aspect` wide."""

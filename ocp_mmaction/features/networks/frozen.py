@@ -35,6 +35,14 @@ def _has_fast_bfloat16(device: torch.device) -> bool:
     return device.type == "cpu" and get_host_cpu_features().get("avx512bf16", False)
 
 
+def _precision_for(settings: AppearanceSettings, device: torch.device) -> str:
+    if settings.precision != "auto":
+        return settings.precision
+    if settings.model.startswith("microsoft/xclip-"):
+        return "int8"
+    return "bfloat16" if _has_fast_bfloat16(device) else "float32"
+
+
 class FrozenNetwork:
     """Turns windows of frames into a row of features for each frame. Nothing is loaded before it is needed.
 
@@ -58,8 +66,7 @@ class FrozenNetwork:
     ) -> None:
         self.settings, self._digest, self._blueprint = settings, digest, blueprint
         self.device = choose_device(device)
-        automatic = "bfloat16" if _has_fast_bfloat16(self.device) else "float32"
-        self.precision: str = automatic if settings.precision == "auto" else settings.precision
+        self.precision = _precision_for(settings, self.device)
         self._engines: dict[tuple[int, int], engines.Engine] = {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -108,6 +115,10 @@ class FrozenNetwork:
 
     def resize(self, image: np.ndarray) -> np.ndarray:
         """A BGR frame as the network's square RGB input."""
+        if self.settings.crop:
+            side = min(image.shape[:2])
+            top, left = ((length - side) // 2 for length in image.shape[:2])
+            image = image[top : top + side, left : left + side]
         square = cv2.resize(image, (self.settings.size,) * 2, interpolation=cv2.INTER_AREA)
         return cv2.cvtColor(square, cv2.COLOR_BGR2RGB)
 
