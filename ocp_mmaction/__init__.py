@@ -1,17 +1,31 @@
 """Order-aware convolutional pooling for action recognition: an mmaction2 plugin.
 
 Importing the package registers its datasets, transforms, models, hooks and runner with mmaction2, as soon as
-that or mmengine's runner is imported too. A script that wants only the tracker or the layer loads neither.
+that or mmengine's runner is imported too. A script that wants only the tracker, the layer or a `Predictor`
+loads neither.
 """
 
 from importlib import import_module
 from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
 import wrapt
 
 from ocp_mmaction.errors import CannotStartError
 
+if TYPE_CHECKING:
+    from ocp_mmaction.workflows.predicting import Predictor
+
+__all__ = ["Predictor"]
+
 _started = False
+
+
+def __getattr__(name: str) -> Any:
+    """`Predictor` needs torch, and so is imported only when it is asked for."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module("ocp_mmaction.workflows.predicting"), name)
 
 
 def _register(_: ModuleType) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ocp_mmaction.cli.options import Boxes, Device, Weights
+from ocp_mmaction.cli.options import Boxes, Device, Files, Fps, Weights, file_places
 from ocp_mmaction.cli.startup import starting_up
 from ocp_mmaction.errors import InputError
 
@@ -18,6 +18,8 @@ def filters(
     weights: Weights = None,
     device: Device = None,
     boxes: Boxes = None,
+    fps: Fps = None,
+    files: Files = None,
 ) -> None:
     """Draw the filters that a model relies on most, and what they respond to."""
     if out.suffix.lower() not in (".png", ".svg", ".pdf"):
@@ -25,12 +27,11 @@ def filters(
     if out.exists() and not overwrite:
         raise InputError(f"{out} exists. Choose another --out, or replace it with --overwrite.")
     with starting_up():
-        from ocp_mmaction.parallel.devices import default_device
         from ocp_mmaction.workflows.filters import read_some_clips, strongest_filters
         from ocp_mmaction.workflows.plots import draw_filters
-        from ocp_mmaction.workflows.predicting import load_model
+        from ocp_mmaction.workflows.predicting import Predictor
 
-    with default_device(device):
-        model = load_model(checkpoint, weights)
-        draw_filters(out, strongest_filters(model, read_some_clips(model, inputs, boxes)))
+    predictor = Predictor(checkpoint, device, weights)
+    reader = predictor.reader(timeline=False, fps=fps, boxes=boxes, files=file_places(files))
+    draw_filters(out, strongest_filters(predictor.model, read_some_clips(reader, inputs)))
     typer.echo(f"Drawn in {out}")

@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 import numpy as np
-from scipy.linalg import block_diag
-from scipy.special import logsumexp
+import scipy
 from typing_extensions import Self
 
 from ocp_mmaction.encoding import kernels
@@ -61,7 +60,7 @@ class FisherEncoder(Transformer):
         self.center_ = descriptors.mean(axis=0, dtype=np.float64).astype(np.float32)
         descriptors -= self.center_
         parts = np.hsplit(descriptors, range(reduced, descriptors.shape[1]))
-        self.projection_ = block_diag(*map(_whitening_axes, parts))
+        self.projection_ = scipy.linalg.block_diag(*map(_whitening_axes, parts))
         components = max(1, min(self.n_components, count // _SAMPLES_PER_COMPONENT))
         rng = np.random.default_rng(self.random_state)
         self.mixture_ = fit_mixture(descriptors @ self.projection_, components, rng)
@@ -90,7 +89,7 @@ class FisherEncoder(Transformer):
         self.require_fitted()
         points = self.project(np.concatenate(list(_checked_sets(X, len(self.center_)))))
         blocks = np.split(points, range(BLOCK, len(points), BLOCK))
-        likelihoods = [logsumexp(self.mixture_.log_joint(block), axis=1) for block in blocks]
+        likelihoods = [scipy.special.logsumexp(self.mixture_.log_joint(block), axis=1) for block in blocks]
         return float(np.concatenate(likelihoods).mean(dtype=np.float64))
 
     def project(self, descriptors: np.ndarray) -> np.ndarray:

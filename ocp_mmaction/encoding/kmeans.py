@@ -1,7 +1,7 @@
 """k-means for thousands of small clusters, none of them empty."""
 
 import numpy as np
-from scipy.sparse import csr_array
+import scipy
 
 _ROUNDS = 8
 _SCORES_AT_ONCE = 2**20
@@ -39,4 +39,5 @@ def _fill_empty(clusters: np.ndarray, points: np.ndarray, centres: np.ndarray) -
 
 def _means(points: np.ndarray, clusters: np.ndarray, count: int) -> np.ndarray:
     shares = (1 / np.bincount(clusters)).astype(np.float32)[clusters]
-    return csr_array((shares, (clusters, np.arange(len(points)))), shape=(count, len(points))) @ points
+    places = clusters, np.arange(len(points))
+    return scipy.sparse.csr_array((shares, places), shape=(count, len(points))) @ points

@@ -15,6 +15,7 @@ from torch import Tensor
 from ocp_mmaction.engine.timelines import segmenter_for
 from ocp_mmaction.errors import InputError, checked_switch
 from ocp_mmaction.models.examples import Examples
+from ocp_mmaction.models.familiarity import Familiarity
 from ocp_mmaction.models.fitting import Fit, fit_head
 from ocp_mmaction.models.preprocessor import FeatureBatch
 from ocp_mmaction.models.recognizer import FeatureRecognizer
@@ -72,7 +73,9 @@ class FitStartHook(Hook):
         if needs_start or (has_more and runner.iter == 0):
             rows = examples.balanced_rows(self.max_videos)
             chosen = [clips[row] for row in rows.tolist()]
-            states = from_first_rank(lambda: self._fit(model, chosen, examples[rows], runner))
+            states, model.familiarity = from_first_rank(
+                lambda: self._fit(model, chosen, examples[rows], runner)
+            )
             for module, state in zip(model.children(), states, strict=True):
                 module.load_state_dict(state)
         if self.timeline and runner.iter == 0:
@@ -82,10 +85,11 @@ class FitStartHook(Hook):
 
     def _fit(
         self, model: FeatureRecognizer, clips: Sequence[tuple[Any, int]], examples: Examples, runner: Runner
-    ) -> list[dict[str, Tensor]]:
+    ) -> tuple[list[dict[str, Tensor]], Familiarity | None]:
         head, training = model.eval().cls_head, ~examples.validation
         runner.logger.info(f"Fitting the classifier's start on {int(training.sum())} videos")
-        fit = fit_head(head, Videos(lambda rows: batches(model, [clips[row] for row in rows]), examples))
+        videos = Videos(lambda rows: batches(model, [clips[row] for row in rows]), examples)
+        fit = fit_head(head, videos)
         scores = fit.held_out
         if model.fusion:
             vectors = [model.global_vectors(batch).cpu() for batch in batches(model, clips)]
@@ -105,7 +109,10 @@ class FitStartHook(Hook):
             examples.targets[training].numpy(),
             head.probabilities(scores[training]).numpy(),
         )
-        return [{name: value.cpu() for name, value in each.state_dict().items()} for each in model.children()]
+        states = [
+            {name: value.cpu() for name, value in each.state_dict().items()} for each in model.children()
+        ]
+        return states, Familiarity.fit(videos, list(model.description.streams.values()), fit.held_out, scores)
 
 
 def batches(model: FeatureRecognizer, clips: Sequence[tuple[Any, int]]) -> Iterator[FeatureBatch]:

@@ -1,6 +1,6 @@
 """The recognizer of feature sequences."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from ocp_mmaction.checkpoints.files import read_checkpoint
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.features.nesting import under_prefix, with_prefix
 from ocp_mmaction.models.baseline_head import BaselinePoolingHead
+from ocp_mmaction.models.familiarity import Familiarity
 from ocp_mmaction.models.fusion import GlobalFisherFusion
 from ocp_mmaction.models.head import OrderAwareConvHead, PoolingHead
 from ocp_mmaction.models.preprocessor import GLOBAL_STREAM, FeatureBatch, FeatureDataPreprocessor
@@ -28,6 +29,8 @@ from ocp_mmaction.segmenting import Segmenter
 # A checkpoint must not choose what gets built: the registry would import any name at all.
 _OWN_HEADS = {head.__name__: head for head in (OrderAwareConvHead, BaselinePoolingHead)}
 _OWN_PARTS = _OWN_HEADS | {part.__name__: part for part in (GlobalFisherFusion, FeatureDataPreprocessor)}
+# What `FitStartHook` may add that is no layer, by its attribute. It stays on the CPU.
+_FITTED: dict[str, Any] = dict(segmenter=Segmenter, familiarity=Familiarity)
 
 
 class FeatureRecognizer(nn.Module):
@@ -42,6 +45,7 @@ class FeatureRecognizer(nn.Module):
 
     Attributes:
         segmenter: Labels every moment of a recording. `FitStartHook` fits it, unless the head is multi-label.
+        familiarity: Tells what is of none of the classes. It is fitted likewise, given enough held-out clips.
     """
 
     cls_head: PoolingHead
@@ -58,6 +62,7 @@ class FeatureRecognizer(nn.Module):
         super().__init__()
         self.data_preprocessor = self._build(data_preprocessor or dict(type="FeatureDataPreprocessor"))
         self.segmenter: Segmenter | None = None
+        self.familiarity: Familiarity | None = None
         self._head_config, self._fusion_config = dict(cls_head), fusion
         self.description = description or Description(
             tuple(map(str, range(cls_head.get("num_classes", 2)))),
@@ -154,19 +159,15 @@ class FeatureRecognizer(nn.Module):
                     f"{count - 1}. Correct the list or the head's num_classes."
                 )
 
-    def encode_all(
-        self, paths: Sequence[Path], boxes: str | Path | None = None
-    ) -> Iterator[tuple[Path, dict[str, np.ndarray] | InputError]]:
-        """Yield each raw video's `times` and `stream_names`, or what is wrong with it, as videos complete."""
-        if self.description.encoder is None:
-            raise InputError(f"{paths[0]} is no feature file, and the model was trained on those. Give one.")
-        return self.description.encoder.making(self.stream_names).encode(paths, boxes)
-
     def encode(self, path: str | Path, boxes: str | Path | None = None) -> dict[str, np.ndarray]:
         """The streams of a raw video that this model reads."""
-        [(_, streams)] = self.encode_all([Path(path)], boxes)
-        if isinstance(streams, InputError):
-            raise streams
+        if self.description.encoder is None:
+            raise InputError(f"{path} is no feature file, and the model was trained on those. Give one.")
+        if self.description.files:
+            raise InputError(
+                f"The model reads files beside {path}. Use ocp_mmaction.Predictor, with `files`."
+            )
+        streams = self.description.encoder.making(self.stream_names)(path, boxes)
         return {name: streams[name] for name in self.stream_names}
 
     def _build(self, config: dict[str, Any]) -> Any:
@@ -191,8 +192,9 @@ class FeatureRecognizer(nn.Module):
     def _save_to_state_dict(self, destination: dict, prefix: str, keep_vars: bool) -> None:
         super()._save_to_state_dict(destination, prefix, keep_vars)
         destination.update(with_prefix(prefix, self.description.to_state()))
-        if self.segmenter:
-            destination.update(with_prefix(f"{prefix}segmenter", self.segmenter.to_state()))
+        for name in _FITTED:
+            if part := getattr(self, name):
+                destination.update(with_prefix(prefix + name, part.to_state()))
 
     def _load_from_state_dict(self, state_dict: dict, prefix: str, *args: Any) -> None:
         """Take on the checkpoint's description, and refuse weights that mmengine would only warn about."""
@@ -203,9 +205,10 @@ class FeatureRecognizer(nn.Module):
                 self._build_layers()
         for name in stored:
             del state_dict[prefix + name]
-        self.segmenter = Segmenter.from_state(under_prefix("segmenter", stored))
+        for name, kind in _FITTED.items():
+            setattr(self, name, kind.from_state(under_prefix(name, stored)))
         stored = {
-            name: each for name, each in weights_alone(stored).items() if not name.startswith("segmenter.")
+            name: each for name, each in weights_alone(stored).items() if name.split(".")[0] not in _FITTED
         }
         state_dict.update(with_prefix(prefix, stored))
         self.cls_head.take_shape_of(under_prefix("cls_head", stored))

@@ -10,7 +10,7 @@ from ocp_mmaction.video import find_videos, left_out
 from ocp_mmaction.workflows.configs import CONFIGS, load_config
 from ocp_mmaction.workflows.demo_videos import draw_set, set_paths
 from ocp_mmaction.workflows.plots import draw_prediction
-from ocp_mmaction.workflows.predicting import Question, predict
+from ocp_mmaction.workflows.predicting import Predictor
 from ocp_mmaction.workflows.training import train_model
 
 # For each side, the clips of a class and the seed.
@@ -31,10 +31,8 @@ def run_demo(out: Path, weights: Path | None = None) -> dict[str, Any]:
         )
         config.data.appearance.weights = weights and str(weights)
         metrics = train_model(config, model, overwrite=True)
-        [answer] = predict(model / "model.pth", find_videos(videos / "test")[:1], Question(explain=True))
-        if isinstance(answer, InputError):
-            raise answer
-        draw_prediction(picture, answer)
+        predictor = Predictor(model / "model.pth")
+        draw_prediction(picture, predictor(find_videos(videos / "test")[0], explain=True))
     return metrics
 
 

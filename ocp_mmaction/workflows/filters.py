@@ -15,7 +15,8 @@ from ocp_mmaction.errors import InputError
 from ocp_mmaction.models import FeatureRecognizer
 from ocp_mmaction.parallel.progress import say
 from ocp_mmaction.pooling import OrderAwarePooling
-from ocp_mmaction.workflows.clips import ClipFeatures, find_clips, read_clips
+from ocp_mmaction.video import VideoSettings
+from ocp_mmaction.workflows.clips import ClipFeatures, ClipReader, find_clips
 
 MOST_CLIPS = 100
 _FILTERS, _RESPONSES = 8, 6  # how many are shown: in all, and for each filter
@@ -31,6 +32,7 @@ class Response:
         strength: The filter's response to it.
         start: When it starts, in `unit`.
         signal: The filter's channel in the window, and for a window's length on either side.
+        video: How the frames at `path` were read, if it has frames.
     """
 
     path: Path
@@ -39,6 +41,7 @@ class Response:
     end: float
     unit: str
     signal: np.ndarray
+    video: VideoSettings | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,18 +86,16 @@ class _Place(NamedTuple):
         return _maxima(self.layer, pooled)[:, self.number, self.channel]
 
 
-def read_some_clips(
-    model: FeatureRecognizer, inputs: Sequence[Path], boxes: Path | None = None
-) -> list[ClipFeatures]:
+def read_some_clips(reader: ClipReader, inputs: Sequence[Path]) -> list[ClipFeatures]:
     """The features of at most `MOST_CLIPS` of these clips, spread evenly over them."""
-    paths = list(dict.fromkeys(clip for path in inputs for clip in find_clips(path, model)))
+    paths = list(dict.fromkeys(clip for path in inputs for clip in find_clips(path, reader.model)))
     if len(paths) < 2:
         raise InputError("A filter is judged by how clips differ. Give several, such as the training clips.")
     if len(paths) > MOST_CLIPS:
         say(f"Looking at {MOST_CLIPS} of the {len(paths):,} clips")
         paths = [paths[row] for row in np.linspace(0, len(paths) - 1, MOST_CLIPS, dtype=int)]
     clips = []
-    for _, clip in read_clips(paths, model, boxes):
+    for _, clip in reader.read(paths):
         if isinstance(clip, InputError):
             raise clip
         clips.append(clip)
@@ -174,7 +175,7 @@ def _responses(model: FeatureRecognizer, places: Sequence[_Place], clip: ClipFea
         steps = np.array([first, first + size]) * (len(clip.edges) - 1) / len(signal)
         start, end = np.interp(steps, np.arange(len(clip.edges)), clip.edges).tolist()
         around = signal.take(np.arange(first - size, first + 2 * size), mode="clip")  # as the filter reads it
-        responses.append(Response(clip.path, float(strength), start, end, clip.unit, around))
+        responses.append(Response(clip.path, float(strength), start, end, clip.unit, around, clip.video))
     return responses
 
 

@@ -3,6 +3,8 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import replace
+from itertools import cycle
 from pathlib import Path
 
 import matplotlib
@@ -14,13 +16,16 @@ from ocp_mmaction.files import atomic_path
 from ocp_mmaction.video import VideoSettings, read_frames
 from ocp_mmaction.workflows.filters import Filter
 from ocp_mmaction.workflows.predicting import Prediction
+from ocp_mmaction.workflows.timeline import Stretch, Timeline
 
 _WIDTH = 10.0  # inches
-_ROW = 1.3
+_ROW, _LANE = 1.3, 0.35
+_LETTERS_A_LINE = 140
 _STRIP_FRAMES = 9
 _TOP_CLASSES = 3
-_TIMELINE_CLASSES = 8
-_COLOURS = ("#0072b2", "#e69f00", "#009e73")  # which colour-blind readers can tell apart
+_TIMELINE_CLASSES = 10
+# Colour-blind readers can tell these apart.
+_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
 _STYLE = {"text.parse_math": False, "font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
 
 
@@ -61,36 +66,42 @@ def draw_confusion(path: Path, counts: np.ndarray, classes: Sequence[str]) -> No
 
 def draw_prediction(path: Path, prediction: Prediction) -> None:
     """Draw a film strip above the prediction's timeline, or else above the evidence for its top classes."""
-    strip = _film_strip(prediction) if prediction.unit == "seconds" else None
-    rows = [2 * _ROW] if prediction.timeline else [_ROW] * min(_TOP_CLASSES, len(prediction.scores))
+    strip, timeline = _film_strip(prediction), prediction.timeline
+    if timeline:
+        lanes = _lanes(timeline.stretches)
+        rows = [_LANE * max(1, len(lanes)), _ROW]
+    else:
+        rows = [_ROW] * min(_TOP_CLASSES, len(prediction.scores))
     heights = rows if strip is None else [0.93 * _WIDTH * strip.shape[0] / strip.shape[1], *rows]
     with _figure(path, _WIDTH, sum(heights) + 0.3 * len(rows) + 1) as figure:
         column = list(figure.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)[:, 0])
-        figure.suptitle(_short(prediction.path.absolute().name, 90))
+        name = _short(prediction.path.absolute().name, 90) if prediction.path else ""
+        figure.suptitle(f"{name} (unfamiliar)" if prediction.unfamiliar else name)
         start, end = prediction.edges[[0, -1]]
         if strip is not None:
             column[0].imshow(strip, extent=(start, end, 0, 1), aspect="auto")
             column.pop(0).set_axis_off()
-        if prediction.timeline:
-            _draw_timeline(column[0], prediction)
+        if timeline:
+            _draw_timeline(column[0], column[1], timeline, prediction.unit)
         else:
             _draw_evidence(column, prediction)
         column[-1].set(xlim=(start, end), xlabel=f"Time in {prediction.unit}")
-        figure.legend(
-            *column[0].get_legend_handles_labels(), loc="outside lower center", ncols=5, frameon=False
-        )
+        named = column[-1] if timeline else column[0]
+        figure.legend(*named.get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
 
 
-def _film_strip(prediction: Prediction) -> np.ndarray:
-    """Frames side by side. Each shows the middle of the time that it will stand over."""
+def _film_strip(prediction: Prediction) -> np.ndarray | None:
+    """Frames side by side, if there are any. Each shows the middle of the time that it will stand over."""
+    if not (prediction.path and prediction.video):
+        return None
     moments = (np.arange(_STRIP_FRAMES) + 0.5) / _STRIP_FRAMES * prediction.edges[-1]
-    return _frames_at(prediction.path, moments)
+    return _frames_at(prediction.path, prediction.video, moments)
 
 
-def _frames_at(video: Path, moments: np.ndarray) -> np.ndarray:
+def _frames_at(video: Path, settings: VideoSettings, moments: np.ndarray) -> np.ndarray:
     """The frames that show at these rising times, side by side, in RGB."""
     images: list[np.ndarray] = []
-    with closing(read_frames(video, VideoSettings(short_side=120))) as frames:
+    with closing(read_frames(video, replace(settings, short_side=120))) as frames:
         shown = next(frames)
         for frame in frames:
             while len(images) < len(moments) and moments[len(images)] < frame.time:
@@ -117,7 +128,7 @@ def _draw_evidence(column: Sequence[Axes], prediction: Prediction) -> None:
         held = evidence.repeat(2, axis=1)
         for sign, signed in ((1, held.clip(min=0)), (-1, held.clip(max=0))):
             for stream, top, own, colour in zip(
-                explanation.streams, signed.cumsum(axis=0), signed, _COLOURS, strict=False
+                explanation.streams, signed.cumsum(axis=0), signed, cycle(_COLOURS), strict=False
             ):
                 legend = stream if sign > 0 else None
                 axes.fill_between(times, top, top - own, color=colour, lw=0, label=legend)
@@ -135,24 +146,46 @@ def _draw_evidence(column: Sequence[Axes], prediction: Prediction) -> None:
         axes.set_ylim(-1.05 * reach, 1.05 * reach)
 
 
-def _draw_timeline(axes: Axes, prediction: Prediction) -> None:
-    """The probabilities of the classes that get highest, filled in where they give the label."""
-    timeline, names = prediction.timeline, list(prediction.scores)
-    assert timeline
-    labelled, times = timeline.labelled(), _both_ends(timeline.edges)
-    for rank, label in enumerate(np.argsort(-timeline.scores.max(axis=0))[:_TIMELINE_CLASSES]):
-        scores, colour = timeline.scores[:, label], f"C{rank}"
+def _lanes(stretches: Sequence[Stretch]) -> list[list[Stretch]]:
+    """The labelled stretches in as few rows as keep them apart."""
+    lanes: list[list[Stretch]] = []
+    for stretch in stretches:
+        if stretch.label is not None:
+            if not any(lane[-1].end <= stretch.start for lane in lanes):
+                lanes.append([])
+            next(lane for lane in lanes if not lane or lane[-1].end <= stretch.start).append(stretch)
+    return lanes
+
+
+def _draw_timeline(band: Axes, curves: Axes, timeline: Timeline, unit: str) -> None:
+    """The stretches in their classes' colours, above the probabilities of the classes that last longest."""
+    names, totals, peaks = timeline.classes, timeline.totals, timeline.scores.max(axis=0)
+    ranking = sorted(range(len(names)), key=lambda label: (-totals[names[label]].time, -peaks[label]))
+    shown = ranking[:_TIMELINE_CLASSES]
+    colours = dict.fromkeys(names, "0.7") | {names[label]: f"C{rank}" for rank, label in enumerate(shown)}
+    letter = (timeline.edges[-1] - timeline.edges[0]) / _LETTERS_A_LINE
+    for row, lane in enumerate(_lanes(timeline.stretches)):
+        bars = [(each.start, each.end - each.start) for each in lane]
+        fills = [colours[str(each.label)] for each in lane]
+        band.broken_barh(bars, (-row, 0.9), facecolors=fills, lw=0, alpha=0.55)
+        for each in lane:
+            if letter * len(name := _short(str(each.label), 22)) < each.end - each.start:
+                band.text((each.start + each.end) / 2, 0.45 - row, name, ha="center", va="center", fontsize=8)
+    band.set_axis_off()
+    times = _both_ends(timeline.edges)
+    for label in shown:
+        name, (count, time) = names[label], totals[names[label]]
         # A legend leaves out names that start with an underscore.
-        axes.plot(times, scores.repeat(2), color=colour, lw=1, label=f" {_short(names[label], 22)}")
-        filled = np.where(labelled[:, label], scores, 0)
-        axes.fill_between(times, filled.repeat(2), color=colour, lw=0, alpha=0.3)
-    axes.axhline(timeline.threshold, color="black", linewidth=0.6, linestyle="--", label="threshold")
-    axes.set(ylim=(0, 1.02), ylabel="Probability")
+        legend = f" {_short(name, 22)}" + (f": {count}, for {round(time, 1):g} {unit}" if count else "")
+        curves.plot(times, timeline.scores[:, label].repeat(2), color=colours[name], lw=1, label=legend)
+    if timeline.threshold is not None:
+        curves.axhline(timeline.threshold, color="black", linewidth=0.6, linestyle="--", label="threshold")
+    curves.set(ylim=(0, 1.02), ylabel="Probability")
 
 
 def draw_filters(path: Path, filters: Sequence[Filter]) -> None:
     """A row for each filter: its taps, the signals that it answers most, and any frames of the first."""
-    has_frames = filters[0].responses[0].unit == "seconds"
+    has_frames = any(each.responses[0].video for each in filters)
     widths = [1, 2, 3] if has_frames else [1, 3]
     with _figure(path, _WIDTH, 1.5 * len(filters) + 0.4) as figure:
         grid = figure.subplots(len(filters), len(widths), squeeze=False, width_ratios=widths)
@@ -170,7 +203,8 @@ def draw_filters(path: Path, filters: Sequence[Filter]) -> None:
             )
             (frames or [signals])[0].set_title(where, loc="right", fontsize=8)
             for axes in frames:
-                axes.imshow(_frames_at(best.path, np.linspace(best.start, best.end, 4)))
+                if best.video:
+                    axes.imshow(_frames_at(best.path, best.video, np.linspace(best.start, best.end, 4)))
                 axes.set_axis_off()
             for axes in (taps, signals):
                 axes.set_yticks([])

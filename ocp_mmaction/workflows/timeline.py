@@ -1,96 +1,155 @@
-"""Labelling a long recording with a window that slides over its features."""
+"""A recording's timeline, and how answers about its moments are joined into stretches."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
-import torch
-
-from ocp_mmaction.errors import InputError
-from ocp_mmaction.models import FeatureRecognizer
-from ocp_mmaction.workflows.clips import ClipFeatures
-
-_HOPS_A_WINDOW = 8
-_BATCH = 16
 
 
 @dataclass(frozen=True)
 class Stretch:
-    """Neighbouring windows with one answer. `label` is None where they are not confident enough."""
+    """Neighbouring moments with one answer.
+
+    Attributes:
+        label: The class's name, or None where nothing that the model knows happens.
+        confidence: The label's mean probability. Without a label, that of each moment's likeliest class.
+    """
 
     start: float
     end: float
-    label: int | None
+    label: str | None
     confidence: float
 
 
-@dataclass(frozen=True, eq=False)
-class Timeline:
-    """Each window's probabilities. A window speaks for the moments that are nearest to its middle.
+class Total(NamedTuple):
+    """How often a label is given, and for how long in all."""
+
+    count: int = 0  # type: ignore[assignment]  # hides tuple.count
+    time: float = 0.0
+
+
+def add_to_totals(totals: dict[str, Total], stretches: Iterable[Stretch]) -> None:
+    """Count the labelled ones in."""
+    for stretch in stretches:
+        if stretch.label is not None:
+            count, time = totals[stretch.label]
+            totals[stretch.label] = Total(count + 1, time + stretch.end - stretch.start)
+
+
+class Moments(NamedTuple):
+    """Answers about some moments in a row: steps, or the turns of a sliding window.
 
     Attributes:
-        edges: When each window's turn starts, then when the last one's ends.
-        scores: `(windows, classes)`, each averaged with the windows within a quarter of its length.
-        threshold: The probability below which a window gives no label.
-        multi_label: Whether a window gives every label that reaches it, or only its likeliest.
+        edges: When each starts, then when the last one ends.
+        scores: `(moments, classes)`, each class's probability.
+        given: `(moments, classes)`, whether a moment has the label.
     """
 
     edges: np.ndarray
     scores: np.ndarray
-    threshold: float
-    multi_label: bool = False
-
-    def labelled(self) -> np.ndarray:
-        """Whether each window gives each label, `(windows, classes)`."""
-        confident = self.scores >= self.threshold
-        if self.multi_label:
-            return confident
-        return confident & (np.arange(self.scores.shape[1]) == self.scores.argmax(axis=1)[:, None])
-
-    def stretches(self) -> list[Stretch]:
-        """The whole recording by start, without gaps. Those of labels that occur together overlap."""
-        labelled = self.labelled()
-        stretches = list(self._runs(None, np.count_nonzero(labelled, axis=1) == 0, self.scores.max(axis=1)))
-        for label in np.flatnonzero(labelled.any(axis=0)).tolist():
-            stretches += self._runs(label, labelled[:, label], self.scores[:, label])
-        return sorted(stretches, key=lambda stretch: stretch.start)
-
-    def _runs(self, label: int | None, given: np.ndarray, scores: np.ndarray) -> Iterator[Stretch]:
-        """A stretch for each run of windows that give this answer, with the mean of their scores."""
-        changes = np.flatnonzero(np.diff(given, prepend=False, append=False))
-        for first, stop in changes.reshape(-1, 2):
-            start, end = self.edges[[first, stop]].tolist()
-            yield Stretch(start, end, label, float(scores[first:stop].mean()))
+    given: np.ndarray
 
 
-@torch.no_grad()
-def slide(model: FeatureRecognizer, clip: ClipFeatures, window: float, threshold: float | None) -> Timeline:
-    """Score windows of this length, in the clip's unit, with the head alone.
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """What happens when.
 
-    The default threshold is halfway from chance to certainty, so that it means something for two classes too.
+    Attributes:
+        classes: The model's class names.
+        stretches: The whole recording by start, without gaps. Those of labels that occur together overlap.
+        edges: When each moment starts, then when the last one ends.
+        scores: `(moments, classes)`, each class's probability.
+        threshold: The probability that a label needed, if one was set.
     """
-    steps = len(clip.edges) - 1
-    step = float(np.median(np.diff(clip.edges)))
-    if window < step:
-        raise InputError(f"{clip.path} has features every {step:.3g} {clip.unit}. Lengthen --window.")
-    # Each window runs from one step to the edge that is nearest to a window's length later.
-    stops = np.searchsorted(clip.edges, clip.edges[:-1] + window - step / 2)
-    stops = np.clip(stops, np.arange(steps) + 1, steps)
-    last = int(np.argmax(stops == steps))
-    hop = max(1, int(window / step / _HOPS_A_WINDOW))
-    starts = np.array([*range(0, last, hop), last])
-    parts = [slice(start, stops[start]) for start in starts]
 
-    batches = []
-    for first in range(0, len(parts), _BATCH):
-        batch = clip.batch(model, parts[first : first + _BATCH])
-        batches.append(model.cls_head.probabilities(batch.map(model.cls_head)).cpu().numpy())
-    middles = (clip.edges[starts] + clip.edges[stops[starts]]) / 2
-    edges = np.array([clip.edges[0], *(middles[:-1] + middles[1:]) / 2, clip.edges[-1]])
-    # A window that catches the ends of two actions can be sure of a third, but its neighbours seldom agree.
-    scores, reach = np.concatenate(batches), int(window / step / hop / 4)
-    smooth = np.array(
-        [scores[max(0, row - reach) : row + reach + 1].mean(axis=0) for row in range(len(scores))]
-    )
-    default = 0.5 if model.cls_head.multi_class else (1 + 1 / model.cls_head.num_classes) / 2
-    return Timeline(edges, smooth, default if threshold is None else threshold, model.cls_head.multi_class)
+    classes: Sequence[str]
+    stretches: list[Stretch]
+    edges: np.ndarray = field(repr=False)
+    scores: np.ndarray = field(repr=False)
+    threshold: float | None = None
+
+    @property
+    def totals(self) -> dict[str, Total]:
+        """Each class's count and total time."""
+        totals = dict.fromkeys(self.classes, Total())
+        add_to_totals(totals, self.stretches)
+        return totals
+
+
+@dataclass
+class _Run:
+    """A stretch that may go on. `sums` are of its label's probability, and of the likeliest class's."""
+
+    start: float
+    end: float
+    moments: int = 0
+    sums: np.ndarray = field(default_factory=lambda: np.zeros(2))
+
+    def extend(self, end: float, moments: int, sums: np.ndarray) -> None:
+        self.end, self.moments, self.sums = end, self.moments + moments, self.sums + sums
+
+
+class Judge:
+    """Decides whether a stretch keeps its label. This one agrees with every label."""
+
+    def see(self, features: np.ndarray) -> None:
+        """These steps have arrived."""
+
+    def extend(self, moments: int, labelled: bool) -> None:
+        """The next moments belong to the stretch that is open."""
+
+    def keeps(self, confidence: float) -> bool:
+        """The verdict on a labelled stretch that has just ended."""
+        return True
+
+
+class Joiner:
+    """Joins moments into stretches as they come, and gives each as it ends.
+
+    One without a label is held until the next label is sure, since a label that is refused lengthens it.
+    """
+
+    def __init__(self, classes: Sequence[str], judge: Judge) -> None:
+        self._classes, self._judge = classes, judge
+        self._open: dict[int, _Run] = {}  # by class number. The number after the last is no label's.
+        self._blank: _Run | None = None
+
+    def push(self, moments: Moments) -> list[Stretch]:
+        """The stretches that these moments end."""
+        edges, count = moments.edges.tolist(), len(moments.scores)
+        if not count:
+            return []
+        answers = np.column_stack([moments.given, ~moments.given.any(axis=1)])
+        scores = np.column_stack([moments.scores, moments.scores.max(axis=1)])
+        ended = self._close([label for label in self._open if not answers[0, label]])
+        # Each answer's runs, as pairs of (answer, moment) at their first moment and after their last.
+        runs = np.argwhere(np.diff(answers.T, prepend=False, append=False)).reshape(-1, 4).tolist()
+        for label, first, _, stop in sorted(runs, key=lambda run: run[3]):
+            run = self._open.setdefault(label, _Run(edges[first], edges[first]))
+            run.extend(edges[stop], stop - first, scores[first:stop, [label, -1]].sum(axis=0, dtype=float))
+            self._judge.extend(stop - first, labelled=label < len(self._classes))
+            if stop < count:
+                ended += self._close([label])
+        return ended
+
+    def finish(self) -> list[Stretch]:
+        """Those that were still open."""
+        return self._close(list(self._open)) + self._end_blank()
+
+    def _close(self, labels: list[int]) -> list[Stretch]:
+        ended = []
+        for label in sorted(labels):
+            run = self._open.pop(label)
+            confidence = float(run.sums[0] / run.moments)
+            if label < len(self._classes) and self._judge.keeps(confidence):
+                ended += [*self._end_blank(), Stretch(run.start, run.end, self._classes[label], confidence)]
+            elif self._blank:
+                self._blank.extend(run.end, run.moments, run.sums)
+            else:
+                self._blank = run
+        return ended
+
+    def _end_blank(self) -> list[Stretch]:
+        run, self._blank = self._blank, None
+        return [Stretch(run.start, run.end, None, float(run.sums[1] / run.moments))] if run else []

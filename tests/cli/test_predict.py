@@ -1,9 +1,12 @@
 import csv
+import io
 import json
 import pickle
 import shutil
+import signal
+import subprocess
 import sys
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import av
@@ -13,12 +16,14 @@ import pytest
 import torch
 from mmaction.apis import inference_recognizer, init_recognizer
 
+from ocp_mmaction import Predictor
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.features import VideoEncoder, extraction
 from ocp_mmaction.features.networks import frozen
 from ocp_mmaction.models import FeatureRecognizer
 from ocp_mmaction.trajectories import Tracker
-from ocp_mmaction.video import read_frames, write_video
+from ocp_mmaction.video import VideoSettings, read_frames, write_video
+from ocp_mmaction.workflows import live
 from ocp_mmaction.workflows.scripts import run_script
 
 
@@ -43,7 +48,7 @@ def test_every_way_to_score_a_clip_agrees(ocp, request, name, tmp_path, monkeypa
         inferred = inference_recognizer(model, sample["filename"]).pred_score
         for scores in (list(record["scores"].values()), inferred, np.array(row[4:], float)):
             np.testing.assert_allclose(scores, sample["pred_score"], atol=1e-4)
-        assert list(record) == ["path", "label", "scores"]
+        assert list(record)[:3] == ["path", "label", "scores"]
         assert record["label"] == list(record["scores"])[sample["pred_label"]]
 
 
@@ -178,3 +183,65 @@ def test_a_new_video_s_boxes_are_given_with_it_and_never_taken_from_training(
     inferred = inference_recognizer(model, dict(filename=str(video), boxes=str(boxes))).pred_score
     np.testing.assert_allclose(inferred, list(record["scores"].values()), atol=1e-4)
     assert [each.tolist() for each in seen] == [[[10, 20, 110, 100]]] * 2 * len(list(read_frames(video)))
+
+
+def test_frames_in_an_array_score_as_their_video_does(video_run):
+    predictor, clip = Predictor(video_run.out / "model.pth"), next(video_run.clips.rglob("*.mp4"))
+    images = np.array([frame.image[..., ::-1] for frame in read_frames(clip)])
+    from_array, from_file = predictor(images, fps=25), predictor(clip)
+    assert from_array.scores == pytest.approx(from_file.scores, abs=1e-3)
+    np.testing.assert_allclose(from_array.edges, from_file.edges)
+    with pytest.raises(InputError, match="fps=30"):
+        predictor(images)
+
+
+def test_a_file_a_pipe_and_pushed_frames_give_one_timeline_from_a_model_of_clips(
+    ocp, video_run, drawn_videos, tmp_path, monkeypatch
+):
+    clips = [drawn_videos / "train" / name / "train0.mp4" for name in ("slide-spin", "spin-slide")]
+    video = tmp_path / "long.mkv"
+    write_video(video, [frame.image for clip in clips for frame in read_frames(clip)], fps=25)
+    words = ["predict", video_run.out / "model.pth", "--json"]
+    [record] = records(ocp(*words, video, "--timeline"))
+    assert [each["label"] for each in record["timeline"]] == ["slide-spin", "spin-slide"]
+
+    with video.open("rb") as file:
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(file))
+        events = records(ocp(*words, "-", "--csv", tmp_path / "a.csv"))
+    assert events == [pytest.approx(each | dict(unit="seconds"), abs=1e-4) for each in record["timeline"]]
+    assert len((tmp_path / "a.csv").read_text().splitlines()) == 3
+
+    running = Predictor(video_run.out / "model.pth").live(bgr=True)
+    pushed = [each for frame in read_frames(video) for each in running.push(frame.image, 500 + frame.time)]
+    assert [asdict(each) for each in pushed + running.finish()] == [
+        pytest.approx(each, abs=1e-4) for each in record["timeline"]
+    ]
+
+
+@pytest.mark.parametrize("ending", ["interrupted", "broken"])
+def test_a_stream_that_ends_abruptly_still_gives_its_last_event(ocp, video_run, monkeypatch, ending):
+    def frames(*_):
+        for frame in read_frames(next(video_run.clips.rglob("*.mp4")), VideoSettings(short_side=120)):
+            if frame.index == 19 and ending == "interrupted":
+                signal.raise_signal(signal.SIGINT)
+            if frame.index == 20:
+                raise InputError("The stream is damaged.")
+            yield frame
+
+    monkeypatch.setattr(live, "read_stream", frames)
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO()))
+    done = ocp("predict", video_run.out / "model.pth", "-", "--json", fails=ending == "broken")
+    assert records(done)[-1]["end"] == pytest.approx(20 / 25)
+
+
+def test_a_prediction_imports_no_library_that_only_training_or_drawing_needs(video_run):
+    clip, checkpoint = next(video_run.clips.rglob("*.mp4")), video_run.out / "model.pth"
+    code = "from ocp_mmaction.cli import main; main()"
+    command = [sys.executable, "-X", "importtime", "-c", code, "predict", checkpoint, clip]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "torch" in imported
+    assert not imported & {
+        *("mmaction", "mmcv", "mmengine", "timm", "transformers", "torchvision", "torch._dynamo", "sympy"),
+        *("sklearn", "pandas", "matplotlib", "scipy.stats", "scipy.spatial"),
+    }

@@ -12,8 +12,8 @@ from mmaction.registry import MODELS, RUNNERS
 from mmengine.config import Config
 from mmengine.runner import Runner
 
+from ocp_mmaction import Predictor
 from ocp_mmaction.features import VideoEncoder, extraction
-from ocp_mmaction.workflows.predicting import predict
 from tests.released.network import save_weights
 
 V1 = Path(__file__).with_name("v1")
@@ -64,7 +64,7 @@ def test_a_checkpoint_scores_as_it_did_on_the_store_with_nothing_computed_again(
 
 @pytest.mark.parametrize("name", ["fused", "mid_run"])
 def test_a_checkpoint_alone_classifies_raw_videos_as_it_did(name):
-    answers = predict(Path(f"{name}.pth"), list(map(Path, SCORES[name])), weights=Path("weights.pth"))
+    answers = Predictor(f"{name}.pth", weights="weights.pth").predict_all(SCORES[name])
     found = [list(answer.scores.values()) for answer in answers]
     np.testing.assert_allclose(found, list(SCORES[name].values()), atol=FROM_VIDEO)
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from scipy.cluster.hierarchy import DisjointSet
+import scipy
 
 from ocp_mmaction.datasets.headers import SOURCES, Role, role_of, squeezed
 from ocp_mmaction.errors import InputError
@@ -132,7 +132,7 @@ def _tied(sources: list[str], others: list[str]) -> list[str]:
     """The sources, with those that share a cell in the other column under one name."""
     pairs = zip(sources, others, strict=True)
     keys = [[key for key in (("source", source), ("other", other)) if key[1]] for source, other in pairs]
-    ties = DisjointSet(key for row in keys for key in row)
+    ties = scipy.cluster.hierarchy.DisjointSet(key for row in keys for key in row)
     for row in filter(None, keys):
         ties.merge(row[0], row[-1])
     names: dict[tuple[str, str], str] = {}

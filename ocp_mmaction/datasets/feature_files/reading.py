@@ -40,6 +40,11 @@ def read_features(
     matrix = read_matrix(path)
     array = _time_first(path, matrix, channels, time_axis)
     require_columns(path, matrix.names, columns)
+    return finite_features(array, path)
+
+
+def finite_features(array: np.ndarray, path: Path) -> np.ndarray:
+    """`(time, channels)` values as `read_features` returns them. `path` names them in a message."""
     with np.errstate(over="ignore"):
         if array.dtype == np.float16:
             array = np.ascontiguousarray(array)

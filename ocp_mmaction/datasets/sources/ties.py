@@ -6,8 +6,7 @@ Ties are an integer array of shape (pairs, 2), whose rows each hold the position
 from collections.abc import Hashable, Iterable
 
 import numpy as np
-from scipy.sparse import coo_matrix
-from scipy.sparse.csgraph import connected_components
+import scipy
 
 
 def ties_by_key(keys: Iterable[Hashable | None]) -> np.ndarray:
@@ -20,8 +19,10 @@ def ties_by_key(keys: Iterable[Hashable | None]) -> np.ndarray:
 def source_numbers(count: int, *ties: np.ndarray) -> np.ndarray:
     """For each of `count` clips a number from 0, shared by those that a chain of ties connects."""
     pairs = np.concatenate(ties)
-    graph = coo_matrix((np.ones(len(pairs), bool), (pairs[:, 0], pairs[:, 1])), shape=(count, count))
-    return connected_components(graph, directed=False)[1]
+    graph = scipy.sparse.coo_matrix(
+        (np.ones(len(pairs), bool), (pairs[:, 0], pairs[:, 1])), shape=(count, count)
+    )
+    return scipy.sparse.csgraph.connected_components(graph, directed=False)[1]
 
 
 def numbered(keys: Iterable[Hashable | None]) -> np.ndarray:
