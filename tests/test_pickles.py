@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import json
 import pickle
 import tarfile
 import warnings
@@ -11,6 +12,7 @@ import numpy as np
 import pytest
 import timm
 import torch
+from huggingface_hub.errors import EntryNotFoundError
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
@@ -107,6 +109,31 @@ def test_every_reader_refuses_it_before_pytorch_s_own_loader_sees_it(kind, tmp_p
         with pytest.raises(InputError, match=r"a\.pth"):
             read(tmp_path / "a.pth")
     assert not seen and "ran" not in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("source", "name", "config"),
+    [
+        ("hf-hub", "pytorch_model.bin", {}),
+        ("hf-hub", "other.pth", {"hf_hub_filename": "other.pth"}),
+        ("local-dir", "best.pth.tar", {}),
+    ],
+)
+def test_the_file_that_timm_finds_for_itself_is_checked_too(source, name, config, tmp_path, monkeypatch):
+    def download(repo_id, filename, **_):
+        path = tmp_path / filename
+        if not path.exists():
+            raise EntryNotFoundError(path.name)
+        return str(path)
+
+    monkeypatch.setattr(timm.models._hub, "hf_hub_download", download)
+    (tmp_path / "config.json").write_text(json.dumps(dict(architecture="test_resnet", pretrained_cfg=config)))
+    settings = AppearanceSettings(f"{source}:{tmp_path if source == 'local-dir' else 'someone/model'}")
+    (tmp_path / name).write_bytes(tar_archive())
+    with pytest.raises(InputError, match="it is a tar archive"):
+        load_network(settings)
+    torch.save(timm.create_model("test_resnet", num_classes=0).state_dict(), tmp_path / name)
+    load_network(settings)
 
 
 def test_an_array_is_not_built_on_raw_bytes():

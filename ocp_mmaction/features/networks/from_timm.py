@@ -8,6 +8,8 @@ from typing import Any
 
 import timm
 import torch
+from huggingface_hub.errors import EntryNotFoundError
+from timm.models._hub import download_from_hf, load_model_config_from_hf
 from torch import Tensor, nn
 from torch.nn.modules.module import register_module_module_registration_hook
 from torch.overrides import TorchFunctionMode
@@ -75,10 +77,17 @@ def load(settings: AppearanceSettings, blueprint: dict[str, Any] | None = None) 
 
 
 def _files_of(name: str, weights: str | None) -> list[Path]:
-    """The user's own files that timm may open."""
-    if weights or not name.startswith("local-dir:"):
+    """The files that timm may open, but for those of its own list of models."""
+    source, _, place = name.partition(":")
+    if weights or not place:
         return [Path(weights)] if weights else []
-    return [file for file in Path(name.partition(":")[2]).iterdir() if file.suffix in (".pth", ".bin")]
+    if source == "local-dir":
+        return [file for file in Path(place).iterdir() if file.name.endswith((".pth", ".pth.tar", ".bin"))]
+    named = load_model_config_from_hf(place)[0].get("hf_hub_filename")
+    try:
+        return [Path(download_from_hf(place, named or "model.safetensors"))]
+    except EntryNotFoundError:
+        return [Path(download_from_hf(place, named or "pytorch_model.bin"))]
 
 
 def _has_fixed_size(name: str) -> bool:
