@@ -26,8 +26,9 @@ def print_metrics(metrics: dict[str, Any]) -> None:
         _print_table(metrics, {"labelled frames": "frame_accuracy", "edit score": "edit"})
         _print_table(metrics, {f"segment F1 at {overlap}%": f"f1_{overlap}" for overlap in (10, 25, 50)})
     clips = counted(metrics["test_clips"], "test segment" if metrics["segments"] else "test clip")
-    typer.echo(f"\n{name} on {clips} {sources}")
-    _print_table(metrics, columns)
+    if len(metrics["classes"]) > 1:
+        typer.echo(f"\n{name} on {clips} {sources}")
+        _print_table(metrics, columns)
     for line in _notes(metrics):
         typer.echo(typer.format_filename(line))
 

@@ -62,7 +62,7 @@ def hold_out(
     sources = sorted(members.values(), key=lambda rows: digest_values(seed, min(contents[r] for r in rows)))
     sizes = [Counter(label for row in rows for label in _strata(clips[row])) for rows in sources]
     held = {row for source in _choose(sizes) for row in sources[source]}
-    if len({label for row in held for label in _strata(clips[row])}) < 2:
+    if len({label for row in held for label in _strata(clips[row])}) < min(2, len(labelled.classes)):
         raise InputError(_too_few(labelled.classes, sizes))
     return _parted(labelled, held)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from ocp_mmaction.datasets import recordings
 from ocp_mmaction.datasets.recordings import Recording, recordings_of
+from ocp_mmaction.errors import InputError
 from ocp_mmaction.models.recognizer import FeatureRecognizer
 from ocp_mmaction.segmenting import BACKGROUND, IGNORED, Runs, Segmenter
 from ocp_mmaction.segmenting.fitting import Take, fit_segmenter
@@ -26,6 +27,13 @@ def segmenter_for(model: FeatureRecognizer, dataset: Any, rows: Sequence[int], s
         seed=seed,
     )
     if whole := recordings_of(records):
+        if model.cls_head.num_classes == 1 and not any(
+            (each.labels == each.background).any() for each in whole
+        ):
+            raise InputError(
+                f"There is only one class, {model.description.classes[0]}, and no background to tell it from. "
+                "Label another class, or leave some time unlabelled and drop --unlabelled ignore."
+            )
         seen = {record["filename"] for record in records if not record["unseen"]}
         takes = [
             Take(each.features, _relabelled(each.labels, each), each.source, str(each.path) not in seen)

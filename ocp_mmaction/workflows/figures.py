@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import confusion_matrix
 
 from ocp_mmaction.engine.hooks import HeldOut
 from ocp_mmaction.models import FeatureRecognizer
@@ -42,7 +41,9 @@ def metrics_of(
     )
     if not multi_label:
         pairs = answers.targets.argmax(axis=1), answers.scores.argmax(axis=1)
-        metrics["confusion"] = confusion_matrix(*pairs, labels=range(len(classes))).tolist()
+        confusion = np.zeros((len(classes), len(classes)), int)
+        np.add.at(confusion, pairs, 1)
+        metrics["confusion"] = confusion.tolist()
     return metrics
 
 

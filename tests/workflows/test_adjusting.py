@@ -1,0 +1,43 @@
+from pathlib import Path
+
+import pytest
+from mmengine.config import Config
+
+from ocp_mmaction.datasets.annotations import Clip, LabelledSet, Span
+from ocp_mmaction.engine.data_block import DataBlock
+from ocp_mmaction.engine.survey import Survey
+from ocp_mmaction.features.inventory import Inventory, Item
+from ocp_mmaction.features.store import Store
+from ocp_mmaction.workflows.adjusting import suit_segments
+
+
+def suited(seconds, keep_step=False, reduction=None):
+    """The config and the store's settings for segments of these lengths, by class, at 30 frames a second."""
+    config = Config(
+        dict(data=dict(step=5, motion=dict(reduction=reduction)), model=dict(fusion=dict(cost=1)))
+    )
+    path, block = Path("a.mp4"), DataBlock.from_dict(config.data)
+    clips = [Clip(path, (label,), "a", span=Span(0, each)) for label in (0, 1) for each in seconds[label]]
+    inventory, store = Inventory({path: Item(path, "digest", 3000)}, {}), Store(Path("store"), block.features)
+    train = LabelledSet(classes=("a", "b"), clips=tuple(clips), unit="seconds")
+    survey = suit_segments(config, train, Survey(block, inventory, store, durations={path: 100}), keep_step)
+    return config, survey.store.settings
+
+
+@pytest.mark.parametrize(
+    ("seconds", "step"),
+    [([[3], [3]], 5), ([[3.6], [4.5]], 10), ([[14], [14]], 40), ([[14, 14, 14], [0.7]], 10)],
+)
+def test_long_segments_get_fewer_steps_unless_a_class_is_brief(seconds, step):
+    config, settings = suited(seconds)
+    assert config.data.step == settings.step == step
+
+
+def test_the_users_own_step_is_kept():
+    assert suited([[14], [14]], keep_step=True)[1].step == 5
+
+
+def test_motion_is_tracked_only_if_the_steps_read_it():
+    config, settings = suited([[1], [1]])
+    assert config.model.fusion is None and settings.motion is None
+    assert suited([[1], [1]], reduction="pca")[1].motion.reduction == "pca"
