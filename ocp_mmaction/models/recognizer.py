@@ -1,6 +1,6 @@
 """The recognizer of feature sequences."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,7 @@ from ocp_mmaction.models.familiarity import Familiarity
 from ocp_mmaction.models.fusion import GlobalFisherFusion
 from ocp_mmaction.models.head import OrderAwareConvHead, PoolingHead
 from ocp_mmaction.models.preprocessor import GLOBAL_STREAM, FeatureBatch, FeatureDataPreprocessor
+from ocp_mmaction.parallel.devices import default_device
 from ocp_mmaction.segmenting import Segmenter
 
 # A checkpoint must not choose what gets built: the registry would import any name at all.
@@ -189,6 +190,13 @@ class FeatureRecognizer(nn.Module):
         self.data_preprocessor.streams = data.streams
         self.to(self.data_preprocessor.device).train(self.training)
 
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        """`to` and the like move the frozen networks too, which are no submodules."""
+        super()._apply(fn, recurse)
+        if encoder := self.description.encoder:
+            self.description = replace(self.description, encoder=encoder.on(self.data_preprocessor.device))
+        return self
+
     def _save_to_state_dict(self, destination: dict, prefix: str, keep_vars: bool) -> None:
         super()._save_to_state_dict(destination, prefix, keep_vars)
         destination.update(with_prefix(prefix, self.description.to_state()))
@@ -199,7 +207,9 @@ class FeatureRecognizer(nn.Module):
     def _load_from_state_dict(self, state_dict: dict, prefix: str, *args: Any) -> None:
         """Take on the checkpoint's description, and refuse weights that mmengine would only warn about."""
         stored = under_prefix(prefix, state_dict)
-        if description := Description.from_state(stored):
+        with default_device(self.data_preprocessor.device):
+            description = Description.from_state(stored)
+        if description:
             before, self.description = self.description, description
             if description.sizes != before.sizes:
                 self._build_layers()
