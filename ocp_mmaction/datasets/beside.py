@@ -5,7 +5,9 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
+from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +23,7 @@ from ocp_mmaction.datasets.feature_files import (
 )
 from ocp_mmaction.datasets.resampling import resampled
 from ocp_mmaction.errors import InputError, checked_rate
+from ocp_mmaction.features.settings import build_settings
 from ocp_mmaction.video import VIDEO_SUFFIXES, find_videos
 
 _DEEPLABCUT = re.compile(r"(dlc|deepcut)_.*")  # follows the video's stem in the names that it gives
@@ -49,6 +52,20 @@ class FileSettings:
         object.__setattr__(self, "folder", str(self.folder))
         if self.fps is not None:
             checked_rate(f"The fps of {self.folder}", self.fps)
+
+
+def file_settings(files: Mapping[str, Any] | None, where: str = "files") -> dict[str, FileSettings]:
+    """Each stream's settings, from its folder alone or from a dict of them."""
+    if not isinstance(files or {}, Mapping):
+        raise InputError(f"{where} is {files!r}. Write it as dict(pose=dict(folder='poses', fps=25)).")
+    return {
+        name: build_settings(
+            FileSettings,
+            dict(folder=place) if isinstance(place, str | PathLike) else place,
+            f"{where}.{name}",
+        )
+        for name, place in (files or {}).items()
+    }
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing_extensions import Self
 
 from ocp_mmaction.checkpoints.description import Description
 from ocp_mmaction.datasets.annotations import LabelledSet, Sides, read_set, read_sides, read_split
-from ocp_mmaction.datasets.beside import FileSettings
+from ocp_mmaction.datasets.beside import FileSettings, file_settings
 from ocp_mmaction.errors import InputError, checked_count, checked_rate, checked_switch
 from ocp_mmaction.features import FeatureSettings
 from ocp_mmaction.features.settings import build_settings
@@ -101,9 +101,7 @@ class DataBlock:
         features = FeatureSettings.from_dict({name: values[name] for name in extraction & set(values)})
         if "folder_fps" in values.get("video", {}):
             raise InputError("data.video.folder_fps follows from data.fps. Set that.")
-        if not isinstance(files := values.get("files") or {}, Mapping):
-            raise InputError(f"data.files is {files!r}. Write it as dict(pose=dict(folder='poses', fps=25)).")
-        places = {name: build_settings(FileSettings, files[name], f"data.files.{name}") for name in files}
+        places = file_settings(values.get("files"), "data.files")
         stated = {name: values[name] for name in own & set(values)}
         block = build_settings(cls, stated | dict(features=features, files=places), "data")
         return replace(block, features=features.with_folder_fps(block.fps))

@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from torch import Tensor, nn
 from typing_extensions import Self
 
@@ -159,17 +158,6 @@ class FeatureRecognizer(nn.Module):
                     f"{sample.get('filename')} has label {label.item()}, but the head has classes 0 to "
                     f"{count - 1}. Correct the list or the head's num_classes."
                 )
-
-    def encode(self, path: str | Path, boxes: str | Path | None = None) -> dict[str, np.ndarray]:
-        """The streams of a raw video that this model reads."""
-        if self.description.encoder is None:
-            raise InputError(f"{path} is no feature file, and the model was trained on those. Give one.")
-        if self.description.files:
-            raise InputError(
-                f"The model reads files beside {path}. Use ocp_mmaction.Predictor, with `files`."
-            )
-        streams = self.description.encoder.making(self.stream_names)(path, boxes)
-        return {name: streams[name] for name in self.stream_names}
 
     def _build(self, config: dict[str, Any]) -> Any:
         """The part that a config describes."""

@@ -15,9 +15,12 @@ from mmaction.structures import ActionDataSample
 from mmcv.transforms import BaseTransform
 from mmengine.config import Config
 
-from ocp_mmaction.checkpoints.description import Description
+from ocp_mmaction.checkpoints.description import FEATURE_FILES, Description
 from ocp_mmaction.datasets.feature_files import is_feature_file, read_features
 from ocp_mmaction.registered.blocks import is_of_type
+
+# What a caller of `inference_recognizer` may give with a path, in the order of the recognizer's `encode`.
+ASKED_WITH = ("boxes", "fps", "files")
 
 
 def source_of(results: dict[str, Any]) -> str:
@@ -27,7 +30,9 @@ def source_of(results: dict[str, Any]) -> str:
 
 @TRANSFORMS.register_module()
 class LoadFeatureSequence(BaseTransform):
-    """Read a clip's entries in the store, or its feature file. A raw video is left for the recognizer.
+    """Read a clip's entries in the store, or its feature file.
+
+    A raw video is left for the recognizer, as is a file that comes with its `fps` or with further `files`.
 
     Required keys: `filename`; `entries`, a segment's `steps`, `channels` and `time_axis` if known.
     Added keys: `streams`.
@@ -51,7 +56,7 @@ class LoadFeatureSequence(BaseTransform):
             streams |= {
                 name: np.load(path, mmap_mode="r")[steps] for name, path in results["entries"].items()
             }
-        elif is_feature_file(source_of(results)):
+        elif is_feature_file(source_of(results)) and not (results.get("fps") or results.get("files")):
             streams["features"] = read_features(
                 source_of(results),
                 results.get("channels", self.channels),
@@ -68,7 +73,7 @@ def reading_as_trained(config: Config, trained: Description) -> Config:
         return config
     for step in config.get("test_pipeline") or ():
         if is_of_type(step, TRANSFORMS, LoadFeatureSequence):
-            step.update(channels=trained.width, columns=trained.columns)
+            step.update(channels=trained.streams.get(FEATURE_FILES, trained.width), columns=trained.columns)
             step.setdefault("time_axis", trained.time_axis)
     return config
 
@@ -95,14 +100,14 @@ class ShuffleFrames(BaseTransform):
 class PackFeatureInputs(BaseTransform):
     """Pack the streams and the label for `FeatureRecognizer`.
 
-    Required keys: `filename`; `streams`, `label` and `boxes` if known.
+    Required keys: `filename`; `streams`, `label`, `boxes`, `fps` and `files` if known.
     """
 
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
         """Return `inputs` and `data_samples`."""
         sample = ActionDataSample(metainfo=dict(filename=source_of(results)))
         sample.set_metainfo(
-            {name: results[name] for name in ("numbered_among", "boxes") if results.get(name)}
+            {name: results[name] for name in ("numbered_among", *ASKED_WITH) if results.get(name)}
         )
         if isinstance(results.get("label"), list):
             targets = torch.zeros(results["num_classes"])

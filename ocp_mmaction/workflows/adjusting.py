@@ -2,7 +2,7 @@
 
 import copy
 from collections import defaultdict
-from dataclasses import replace
+from dataclasses import asdict, replace
 from itertools import chain
 from pathlib import Path
 from statistics import median
@@ -11,6 +11,7 @@ from mmaction.registry import MODELS
 from mmengine.config import Config
 
 from ocp_mmaction.datasets.annotations import LabelledSet
+from ocp_mmaction.datasets.beside import file_settings
 from ocp_mmaction.engine.data_block import DataBlock
 from ocp_mmaction.engine.survey import Survey
 from ocp_mmaction.errors import InputError
@@ -32,7 +33,9 @@ def anchor_paths(config: Config) -> None:
     """Make the paths in the `data` block hold in any working directory."""
     data = config.data
     places = [(data, "store"), (data.get("motion"), "boxes")]
-    places += [(each, "folder") for each in dict(data.get("files") or {}).values()]
+    if data.get("files"):
+        data.files = {name: asdict(each) for name, each in file_settings(data.files, "data.files").items()}
+        places += [(each, "folder") for each in data.files.values()]
     for block, key in places:
         if block and block.get(key):
             block[key] = str(Path(block[key]).absolute())

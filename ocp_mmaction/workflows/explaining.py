@@ -7,7 +7,7 @@ import torch
 
 from ocp_mmaction.models import FeatureRecognizer, OrderAwareConvHead
 from ocp_mmaction.models.branches.network import Network
-from ocp_mmaction.workflows.clips import ClipFeatures
+from ocp_mmaction.models.clips import ClipFeatures
 
 
 @dataclass(frozen=True, eq=False)

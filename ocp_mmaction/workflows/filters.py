@@ -13,10 +13,10 @@ from torch import Tensor
 
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.models import FeatureRecognizer
+from ocp_mmaction.models.clips import ClipFeatures, ClipReader, find_clips
 from ocp_mmaction.parallel.progress import say
 from ocp_mmaction.pooling import OrderAwarePooling
 from ocp_mmaction.video import VideoSettings
-from ocp_mmaction.workflows.clips import ClipFeatures, ClipReader, find_clips
 
 MOST_CLIPS = 100
 _FILTERS, _RESPONSES = 8, 6  # how many are shown: in all, and for each filter

@@ -6,8 +6,8 @@ import numpy as np
 
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.models import FeatureRecognizer
+from ocp_mmaction.models.clips import ClipFeatures, joined, require_finite, score_parts
 from ocp_mmaction.segmenting import Segmenter, Settled
-from ocp_mmaction.workflows.clips import ClipFeatures, joined, require_finite, score_parts
 from ocp_mmaction.workflows.timeline import Joiner, Judge, Moments, Stretch, Timeline
 from ocp_mmaction.workflows.windows import SlidingWindow
 

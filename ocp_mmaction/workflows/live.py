@@ -9,8 +9,8 @@ import numpy as np
 
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.features.steps import Steps
+from ocp_mmaction.models.clips import ClipReader, joined
 from ocp_mmaction.video.live import ImageIntake, read_stream
-from ocp_mmaction.workflows.clips import ClipReader, joined
 from ocp_mmaction.workflows.labelling import Labeller
 from ocp_mmaction.workflows.timeline import Stretch, Total, add_to_totals
 

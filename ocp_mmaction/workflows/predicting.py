@@ -12,12 +12,12 @@ import numpy as np
 import torch
 
 from ocp_mmaction.datasets.annotations import Unit
-from ocp_mmaction.datasets.beside import FileSettings
+from ocp_mmaction.datasets.beside import file_settings
 from ocp_mmaction.errors import InputError, checked_rate
 from ocp_mmaction.models import FeatureRecognizer, OrderAwareConvHead
+from ocp_mmaction.models.clips import ARRAY, ClipFeatures, ClipReader, find_clips, require_finite
 from ocp_mmaction.parallel.devices import choose_device
 from ocp_mmaction.video import VideoSettings
-from ocp_mmaction.workflows.clips import ARRAY, ClipFeatures, ClipReader, find_clips, require_finite
 from ocp_mmaction.workflows.explaining import Explanation, explain
 from ocp_mmaction.workflows.labelling import label_recording
 from ocp_mmaction.workflows.live import LiveTimeline
@@ -142,9 +142,7 @@ class Predictor:
             found = find_clips(Path(clip), self.model)
             if len(found) > 1:
                 raise InputError(f"{clip} holds {len(found)} clips. Give one, or use predict_all.")
-            [(_, features)] = reader.read(found)
-            if isinstance(features, InputError):
-                raise features
+            features = reader.read_one(found[0])
         elif self.model.description.encoder is None or getattr(clip, "ndim", None) == 2:
             features = reader.from_features(clip)
         else:
@@ -205,10 +203,7 @@ class Predictor:
             raise InputError(
                 f"{self.checkpoint} has no order-aware head, whose maxima --explain needs. Leave it out."
             )
-        files = {
-            name: FileSettings(**place) if isinstance(place, Mapping) else FileSettings(place)
-            for name, place in (question.files or {}).items()
-        }
+        files = file_settings(question.files)
         boxes = Path(question.boxes) if question.boxes else None
         return question, ClipReader(self.model, not question.timeline, question.fps, boxes, files)
 

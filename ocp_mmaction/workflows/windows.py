@@ -6,7 +6,7 @@ import numpy as np
 
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.models import FeatureRecognizer
-from ocp_mmaction.workflows.clips import score_parts
+from ocp_mmaction.models.clips import score_parts
 from ocp_mmaction.workflows.timeline import Moments
 
 _HOPS_A_WINDOW = 8

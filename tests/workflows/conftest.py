@@ -6,7 +6,7 @@ import torch
 
 from ocp_mmaction.checkpoints.description import Description
 from ocp_mmaction.models import FeatureRecognizer
-from ocp_mmaction.workflows.clips import ClipFeatures
+from ocp_mmaction.models.clips import ClipFeatures
 
 
 @pytest.fixture(scope="session")

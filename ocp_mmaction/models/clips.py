@@ -16,8 +16,8 @@ from ocp_mmaction.datasets.feature_files.reading import finite_features
 from ocp_mmaction.datasets.resampling import at_trained_rate
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.features import VideoEncoder
-from ocp_mmaction.models import FeatureRecognizer
 from ocp_mmaction.models.preprocessor import GLOBAL_STREAM, FeatureBatch
+from ocp_mmaction.models.recognizer import FeatureRecognizer
 from ocp_mmaction.video import VideoSettings, find_videos
 from ocp_mmaction.video.live import ImageIntake
 
@@ -131,6 +131,13 @@ class ClipReader:
                 yield path, error
             else:
                 yield path, replace(clip, streams={**clip.streams, **more})
+
+    def read_one(self, path: Path) -> ClipFeatures:
+        """One clip's features."""
+        [(_, clip)] = self.read([path])
+        if isinstance(clip, InputError):
+            raise clip
+        return clip
 
     def from_features(self, features: Any) -> ClipFeatures:
         """A clip that is given as `(steps, width)`, with all the model's streams side by side."""
