@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# Most of the libraries' modules are never imported, and Python compiles the others when they are.
-INSTALL := $(BIN)/python -m pip install --no-compile
+INSTALL := $(BIN)/python -m pip install
+# Most of the libraries' modules are never imported. Python compiles the others when they are, if it may keep them.
+export PIP_COMPILE := $(if $(PYTHONDONTWRITEBYTECODE),true,false)
 
 .PHONY: install demo test
 

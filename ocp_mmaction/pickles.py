@@ -19,6 +19,8 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 
+_USUAL: dict[int, Callable] = pickle._Unpickler.dispatch  # what each opcode does
+
 
 class MoreThanDataError(pickle.UnpicklingError):
     """The file is well formed, but loading it could run code."""
@@ -71,7 +73,7 @@ def _acting_on(kind: type, opcode: bytes, target: Callable[[Any], Any]) -> dict[
     def load(unpickler: Any) -> None:
         if not isinstance(target(unpickler), kind):
             raise MoreThanDataError(f"it writes into an object of type {type(target(unpickler)).__name__}")
-        pickle._Unpickler.dispatch[opcode[0]](unpickler)
+        _USUAL[opcode[0]](unpickler)
 
     return {opcode[0]: load}
 
@@ -120,7 +122,7 @@ class _DataUnpickler(pickle._Unpickler):
         target = self.stack[-2]
         if not isinstance(target, np.dtype | np.ndarray) and type(target) not in self.allowed.values():
             raise MoreThanDataError(f"it sets the state of an object of type {type(target).__name__}")
-        pickle._Unpickler.dispatch[pickle.BUILD[0]](self)
+        _USUAL[pickle.BUILD[0]](self)
 
     def _load_storage(self) -> None:
         kind, storage, key, _, count = self.stack[-1][:5]
@@ -128,10 +130,10 @@ class _DataUnpickler(pickle._Unpickler):
             raise MoreThanDataError("it holds the source of a class")
         if self.archive and len(self.archive.get_record(f"data/{key}")) != count * storage.dtype.itemsize:
             raise pickle.UnpicklingError("a tensor is not of the size that the file gives it")
-        pickle._Unpickler.dispatch[pickle.BINPERSID[0]](self)
+        _USUAL[pickle.BINPERSID[0]](self)
 
     dispatch: ClassVar[dict[int, Callable]] = {
-        **pickle._Unpickler.dispatch,
+        **_USUAL,
         **_acting_on(dict, pickle.SETITEM, lambda self: self.stack[-3]),
         **_acting_on(dict, pickle.SETITEMS, lambda self: self.metastack[-1][-1]),
         **_acting_on(list, pickle.APPEND, lambda self: self.stack[-2]),

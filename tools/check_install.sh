@@ -71,7 +71,7 @@ add_to_host() {
 }
 
 step "Installing by the $route route on $("$python" --version)"
-unset PYTHONPATH DISPLAY WAYLAND_DISPLAY
+unset PYTHONPATH PYTHONDONTWRITEBYTECODE DISPLAY WAYLAND_DISPLAY
 host=$(site_of "$python")
 "$python" -m venv environment
 export PATH=$work/environment/bin:$PATH

@@ -12,5 +12,5 @@ if [ -z "$index" ] || [ "$(uname)" != Linux ] || nvidia-smi -L >/dev/null 2>&1; 
     exit 0
 fi
 # Their requirements come from PyPI, with everything else.
-"$python" -m pip install --no-compile --no-deps --retries 0 --timeout 5 --index-url "$index" torch torchvision ||
+"$python" -m pip install --no-deps --retries 0 --timeout 5 --index-url "$index" torch torchvision ||
     echo "PyTorch's CPU build is out of reach. Going on with the larger one from PyPI."
