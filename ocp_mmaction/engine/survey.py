@@ -193,7 +193,7 @@ def _blank_survey(
     store = _store(block, trained)
     if (block.fps or timed) and any(path.is_dir() for path in paths):
         return replace(survey, store=store, fps=store.settings.video.folder_fps)
-    if block.fps and not trained:
+    if block.fps and not (trained and trained.fps == block.fps):  # as in the config that it was trained with
         raise InputError(
             "Videos have their own times, so --fps (data.fps) does not apply. Drop it. If a list's frame "
             "numbers count at that rate, give it as --label-fps."

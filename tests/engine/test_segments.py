@@ -83,6 +83,12 @@ def test_a_time_past_the_end_stops_before_anything_is_extracted(block, tmp_path,
         survey_splits(block(["a.mp4,0,0.5,hop", "a.mp4,5,9,sit"], appearance=small_cnn, motion=None))
 
 
+def test_a_rate_that_nothing_would_use_is_refused(block, tmp_path, small_cnn):
+    (tmp_path / "a.mp4").touch()
+    with pytest.raises(InputError, match=r"Videos have their own times.*--label-fps"):
+        survey_splits(block(["a.mp4,0,1,hop", "a.mp4,5,9,sit"], fps=25, appearance=small_cnn, motion=None))
+
+
 def test_a_folder_of_frames_is_timed_by_its_rate_and_joined_by_its_pose(block, tmp_path, small_cnn):
     for name in ("a", "pose"):
         (tmp_path / name).mkdir()
