@@ -203,7 +203,8 @@ def _packets(container: InputContainer, stream: av.VideoStream) -> Iterator[av.P
             yield packet
     except av.InvalidDataError:
         # A pipe's size is negative, and nothing tells how much of it is left.
-        if container.format.name != "mpjpeg" or container.size < 0 or container.size - end > _CLOSING_LINE:
+        size = container.size or 0
+        if container.format.name != "mpjpeg" or size <= 0 or size - end > _CLOSING_LINE:
             raise
 
 

@@ -49,7 +49,7 @@ def shared_sources(sides: Sides) -> list[str]:
 
 
 def require_training_clips(train: LabelledSet) -> None:
-    """Refuse a set with a class that has no clip, or with a single class and no background to tell it from."""
+    """Refuse a set with a class that has no clip, or with one class and no background to tell it from."""
     if len(train.classes) < 2 and not train.unit:
         raise InputError(f"There is only one class, {train.classes[0]}. Give clips of at least two.")
     if absent := _absent(train):

@@ -18,7 +18,7 @@ from ocp_mmaction.engine import runner as runner_module
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.features.motion import MotionCodebook
 from ocp_mmaction.files import claimed
-from ocp_mmaction.models import FeatureRecognizer
+from ocp_mmaction.registered import FeatureRecognizer
 
 FUSED = {
     "model.fusion": dict(type="GlobalFisherFusion"),
