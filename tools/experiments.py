@@ -5,6 +5,7 @@ import sys
 from itertools import product
 from pathlib import Path
 
+from result_tables.costs import write_costs
 from result_tables.report import draw_figure, write_table
 from result_tables.runs import run_cell
 from result_tables.tables import TABLES
@@ -14,12 +15,13 @@ from ocp_mmaction.errors import InputError
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
+    names = [*TABLES, "costs"]  # which reads the others' accuracies
+    parser.add_argument("--tables", nargs="+", choices=names, default=names)
     parser.add_argument("--work-dir", type=Path, default=Path("work_dirs/experiments"), help="finished runs")
     parser.add_argument("--docs", type=Path, default=Path("docs"), help="where CSV, tables and the figure go")
     parser.add_argument("--cfg-options", nargs="+", default=[], help="overrides for every run, as key=value")
     options = parser.parse_args()
-    for name in options.tables:
+    for name in filter(TABLES.__contains__, options.tables):
         table = TABLES[name]
         results = {
             (row, column, split, seed): run_cell(
@@ -28,6 +30,8 @@ def main() -> None:
             for row, column, split, seed in product(table.rows, table.columns, table.splits, table.seeds)
         }
         print(write_table(name, results, options.docs), flush=True)
+    if "costs" in options.tables:
+        print(write_costs(options.docs, options.cfg_options))
     draw_figure(options.docs)
 
 

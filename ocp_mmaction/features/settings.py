@@ -44,7 +44,7 @@ class AppearanceSettings:
         size: Side in pixels of the square that a frame is resized to.
         grid: Also keep the last feature map, averaged over this many cells a side.
         precision: "int8" is for transformers, whose time goes into linear layers. "auto" is that for X-CLIP,
-            which is known to lose nothing by it, and otherwise bfloat16 where the hardware has it, or float32.
+            which is known to bear it, and otherwise bfloat16 where the hardware has it, or float32.
         frames: The steps that a video network reads at once, if not as many as it was trained on.
         crop: Show it the square in the middle of each frame, where otherwise all is squeezed into one.
     """

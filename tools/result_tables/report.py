@@ -20,7 +20,17 @@ def write_table(name: str, results: Results, docs: Path) -> str:
         writer.writerow(["row", "column", "split", "seed", "top1", "parameters", "cpu_seconds"])
         for key, result in results.items():
             writer.writerow([*key, f"{result.top1:.4f}", result.parameters, f"{result.seconds:.1f}"])
-    text, page = as_markdown(TABLES[name], results), docs / "results.md"
+    return put_in_page(name, as_markdown(TABLES[name], results), docs)
+
+
+def read_runs(docs: Path, name: str) -> list[dict[str, str]]:
+    """The rows of a table's CSV file."""
+    return list(csv.DictReader((docs / "results" / f"{name}.csv").read_text().splitlines()))
+
+
+def put_in_page(name: str, text: str, docs: Path) -> str:
+    """Put a table, which is returned, at its marker in results.md."""
+    page = docs / "results.md"
     if page.is_file():
         before, start, rest = page.read_text(encoding="utf-8").partition(f"<!-- {name} -->\n")
         if start:
@@ -47,13 +57,12 @@ def as_markdown(table: Table, results: Results) -> str:
 def draw_figure(docs: Path) -> None:
     """Draw `results/settings.png` from the CSV files of the plotted tables that have been run."""
     files = {name: docs / "results" / f"{name}.csv" for name, table in TABLES.items() if table.plotted}
-    files = {name: path for name, path in files.items() if path.is_file()}
-    if not files:
+    if not (names := [name for name, path in files.items() if path.is_file()]):
         return
-    figure = Figure(figsize=(3.2 * len(files), 3), layout="constrained")
-    panels = figure.subplots(1, len(files), sharey=True, squeeze=False)[0]
-    for axes, (name, path) in zip(panels, files.items(), strict=True):
-        table, runs = TABLES[name], list(csv.DictReader(path.read_text().splitlines()))
+    figure = Figure(figsize=(3.2 * len(names), 3), layout="constrained")
+    panels = figure.subplots(1, len(names), sharey=True, squeeze=False)[0]
+    for axes, name in zip(panels, names, strict=True):
+        table, runs = TABLES[name], read_runs(docs, name)
         for column in table.columns:
             scores = [
                 100 * mean(float(run["top1"]) for run in runs if (run["row"], run["column"]) == (row, column))

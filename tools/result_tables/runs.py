@@ -6,6 +6,7 @@ import time
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from mmengine.config import Config
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
@@ -37,10 +38,17 @@ class _TrainingClock(Hook):
         self.seconds += time.process_time()
 
 
+def config_of(row: Setting, column: Setting, overrides: list[str]) -> Config:
+    """A cell's config, given the command line's overrides."""
+    config = load_config(CONFIGS / row.config, overrides)
+    config.merge_from_dict(row.overrides | column.overrides)
+    return config
+
+
 def run_cell(row: Setting, column: Setting, split: int, seed: int, overrides: list[str], out: Path) -> Result:
     """Train and test. The result is kept in `out` under a digest of the whole config."""
-    config = load_config(CONFIGS / row.config, overrides)
-    config.merge_from_dict(row.overrides | column.overrides | {"data.split": split, "randomness.seed": seed})
+    config = config_of(row, column, overrides)
+    config.merge_from_dict({"data.split": split, "randomness.seed": seed})
     path = out / f"{digest_values(config.to_dict())}.json"
     if path.is_file():
         return Result(**json.loads(path.read_text()))

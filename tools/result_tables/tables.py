@@ -69,9 +69,20 @@ _DINO = {
 _UNTRAINED = {"train_cfg.max_epochs": 0, "param_scheduler": None}
 _SHUFFLING = [dict(type=name) for name in ("LoadFeatureSequence", "ShuffleFrames", "PackFeatureInputs")]
 _AVERAGED = {"model.cls_head": dict(_delete_=True, type="BaselinePoolingHead", pooling="average")}
+_NO_FUSION = {"model.fusion": None}
 
 TABLES = {
     "recipes": Table(
+        "Recipe",
+        {
+            "fast": Setting(config="ocp_jhmdb_fast.py"),
+            "best": Setting(config="ocp_jhmdb_best.py"),
+            "fast without motion": Setting(_NO_FUSION, "ocp_jhmdb_fast.py"),
+            "X-CLIP probe": Setting(_AVERAGED | _NO_FUSION | _UNTRAINED, "ocp_jhmdb_fast.py"),
+        },
+        {"top-1": Setting()},
+    ),
+    "paper": Table(
         "Recipe",
         {
             "paper": Setting(),
@@ -79,8 +90,6 @@ TABLES = {
             "global Fisher vector's SVM alone": Setting(
                 {"data.appearance": None, "model.fusion.mix": (0, 1)} | _UNTRAINED, "ocp_jhmdb_fusion.py"
             ),
-            "fast": Setting(config="ocp_jhmdb_fast.py"),
-            "best": Setting(config="ocp_jhmdb_best.py"),
         },
         {"top-1": Setting()},
     ),
@@ -142,4 +151,15 @@ TABLES = {
         },
         splits=(1,),
     ),
+}
+
+# The points of the plot of accuracy against cost, each as a table, a row and a column.
+COSTED = {
+    "best": ("recipes", "best", "top-1"),
+    "fast": ("recipes", "fast", "top-1"),
+    "fast without motion": ("recipes", "fast without motion", "top-1"),
+    "paper": ("paper", "paper", "top-1"),
+    "X-CLIP probe": ("recipes", "X-CLIP probe", "top-1"),
+    "DINOv2-S probe": ("streams", "average", "DINOv2-S"),
+    "VGG16 probe": ("streams", "average", "VGG16"),
 }

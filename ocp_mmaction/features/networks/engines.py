@@ -37,7 +37,7 @@ def export(module: nn.Module, example: np.ndarray, path: Path) -> None:
 
 def start_engine(path: Path, precision: str, threads: int) -> Engine:
     """Load an exported network, for calls that take so many threads each."""
-    return _onnx_runtime(path, threads) if precision == "int8" else _openvino(path, precision, threads)
+    return in_onnx_runtime(path, threads) if precision == "int8" else in_openvino(path, precision, threads)
 
 
 def import_onnx_runtime() -> ModuleType:
@@ -62,7 +62,8 @@ def import_openvino() -> ModuleType:
     return openvino
 
 
-def _onnx_runtime(path: Path, threads: int) -> Engine:
+def in_onnx_runtime(path: Path, threads: int) -> Engine:
+    """Its integer kernels are fast with AVX2 alone, where OpenVINO's gain nothing. It has no bfloat16."""
     runtime = import_onnx_runtime()
     options = runtime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = threads, 3
@@ -71,7 +72,8 @@ def _onnx_runtime(path: Path, threads: int) -> Engine:
     return lambda images: session.run(None, {"images": images})[0]
 
 
-def _openvino(path: Path, precision: str, threads: int) -> Engine:
+def in_openvino(path: Path, precision: str, threads: int) -> Engine:
+    """In float32 or bfloat16, from the same file."""
     callers = max(1, share_of_cores() // threads)
     options = {
         "INFERENCE_PRECISION_HINT": {"float32": "f32", "bfloat16": "bf16"}[precision],
