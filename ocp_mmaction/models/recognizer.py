@@ -93,10 +93,10 @@ class FeatureRecognizer(nn.Module):
             model.use_weights(weights)
         return model.eval()
 
-    def use_weights(self, weights: str | Path | None) -> None:
-        """Read the image network's weights from a local file, or with None from the model hub."""
+    def use_weights(self, weights: str | Path | None, stream: str | None = None) -> None:
+        """Read a stream's weights, by default the first network's, from a file, or with None from the hub."""
         if encoder := self.description.encoder:
-            self.description = replace(self.description, encoder=encoder.with_weights(weights))
+            self.description = replace(self.description, encoder=encoder.with_weights(weights, stream))
 
     @property
     def stream_names(self) -> list[str]:
