@@ -75,6 +75,7 @@ unset PYTHONPATH PYTHONDONTWRITEBYTECODE DISPLAY WAYLAND_DISPLAY
 host=$(site_of "$python")
 "$python" -m venv environment
 export PATH=$work/environment/bin:$PATH
+export TORCH_HOME=$work/torch # so that these libraries export the network themselves
 case $route in
 wheel)
     build_wheel
@@ -108,11 +109,11 @@ videos=work_dirs/demo/videos
 step "Without the model hub, the message names the option for local weights"
 refuses --weights env HF_HUB_OFFLINE=1 HF_HOME="$work/no-models" ocp train $videos/test --out offline
 
-step "ocp train"
+step "ocp train with the default network, and ocp predict"
 mkdir clips
 for class in slide-drop-spin spin-drop-slide; do cp -r $videos/test/$class clips; done
-ocp train clips --out model --cfg-options data.step=16 data.motion.gaussians=8 data.motion.channels=64
-test -s model/model.pth
+ocp train clips --out model --cfg-options data.step=16 data.motion.gaussians=8
+ocp predict model/model.pth clips/slide-drop-spin
 
 step "mim train, on a config from the package"
 configs=$(python -c "from ocp_mmaction.workflows.configs import CONFIGS; print(CONFIGS)")
