@@ -10,7 +10,6 @@ import timm
 import torch
 from huggingface_hub.errors import EntryNotFoundError
 from timm.models._hub import download_from_hf, load_model_config_from_hf
-from huggingface_hub import hf_hub_download
 from torch import Tensor, nn
 from torch.nn.modules.module import register_module_module_registration_hook
 from torch.overrides import TorchFunctionMode
@@ -20,6 +19,7 @@ from ocp_mmaction.features.networks.interface import (
     WEIGHTS_REMEDY,
     Network,
     NoGridError,
+    folder_of,
     require_all_weights,
     some_keys,
     square_of,
@@ -47,20 +47,23 @@ class _ImageNetwork(Network):
 
 def load(settings: AppearanceSettings, blueprint: dict[str, Any] | None = None) -> Network:
     """The model that the settings name, without its classifier."""
-    name = re.sub(r"^(hf[-_]hub:)?timm/", "", settings.model)
+    name, file = re.sub(r"^(hf[-_]hub:)?timm/", "", settings.model), settings.weights
+    if file and name.startswith("local-dir:"):  # timm reads such a model only as a whole folder
+        name, file = f"local-dir:{folder_of(file)}", None
     if settings.frames not in (None, 1):
         raise InputError(f"{name} is an image network, and reads one frame at once. Leave `frames` out.")
     options: dict = {"img_size": settings.size} if _has_fixed_size(name) else {}
+    if file:
+        options["pretrained_cfg_overlay"] = {"file": file, "custom_load": False}
     source = settings.weights or "the model hub"
     try:
-        if file := settings.weights or _weights_file(name):
-            require_only_weights(file)
-            options["pretrained_cfg_overlay"] = {"file": file, "custom_load": False}
+        for each in _files_of(name, file):
+            require_only_weights(each)
         with _NoRandomStart(), _noting_mismatches() as mismatches:
             model: Any = timm.create_model(name, pretrained=True, num_classes=0, **options)
     except Exception as error:  # the hub client, safetensors and torch each have their own
-        if settings.weights is not None:
-            _require_weights_in(settings.weights)
+        if file:
+            _require_weights_in(file)
         raise InputError(
             f"The weights of {name} could not be loaded from {source}: {error}\n{WEIGHTS_REMEDY}"
         ) from error
@@ -76,13 +79,18 @@ def load(settings: AppearanceSettings, blueprint: dict[str, Any] | None = None) 
     return _ImageNetwork(model.to(memory_format=torch.channels_last), 1, **pixels, blueprint=blueprint)
 
 
-def _weights_file(name: str) -> str | None:
-    """The safetensors of a model that timm does not know by name. It would go on to a stranger's pickle."""
-    scheme, _, place = name.partition(":")
-    if scheme == "local-dir":
-        return str(Path(place) / "model.safetensors")
-    repository, _, revision = place.partition("@")
-    return hf_hub_download(repository, "model.safetensors", revision=revision or None) if place else None
+def _files_of(name: str, weights: str | None) -> list[Path]:
+    """The files that timm may open, but for those of its own list of models."""
+    source, _, place = name.partition(":")
+    if weights or not place:
+        return [Path(weights)] if weights else []
+    if source == "local-dir":
+        return [file for file in Path(place).iterdir() if file.name.endswith((".pth", ".pth.tar", ".bin"))]
+    named = load_model_config_from_hf(place)[0].get("hf_hub_filename")
+    try:
+        return [Path(download_from_hf(place, named or "model.safetensors"))]
+    except EntryNotFoundError:
+        return [Path(download_from_hf(place, named or "pytorch_model.bin"))]
 
 
 def _has_fixed_size(name: str) -> bool:

@@ -8,7 +8,13 @@ import transformers
 from torch import Tensor
 
 from ocp_mmaction.errors import InputError
-from ocp_mmaction.features.networks.interface import WEIGHTS_REMEDY, Network, require_all_weights, square_of
+from ocp_mmaction.features.networks.interface import (
+    WEIGHTS_REMEDY,
+    Network,
+    folder_of,
+    require_all_weights,
+    square_of,
+)
 from ocp_mmaction.features.settings import AppearanceSettings
 
 
@@ -45,9 +51,7 @@ _ANY_LENGTH = ("xclip", "vjepa2")  # the others have learned a position for each
 
 def load(settings: AppearanceSettings, blueprint: dict[str, Any] | None = None) -> Network:
     """The model that the settings name. Only safetensors are read, and no code comes from the hub."""
-    place = settings.model
-    if settings.weights:
-        place = str(Path(settings.weights).parent if Path(settings.weights).is_file() else settings.weights)
+    place = folder_of(settings.weights) if settings.weights else settings.model
     source = place if Path(place).is_dir() else "the model hub"
     try:
         model, missing = _pretrained(place)

@@ -74,6 +74,11 @@ def load_network(settings: AppearanceSettings, blueprint: dict[str, Any] | None 
         return import_module(_LOADERS[settings.library]).load(settings, blueprint).eval()
 
 
+def folder_of(weights: str) -> str:
+    """The folder of a model whose `weights` name either that or a file in it."""
+    return str(Path(weights).parent) if Path(weights).is_file() else weights
+
+
 def square_of(patches: Tensor) -> Tensor:
     """`(..., tokens, channels)` in reading order as `(..., channels, rows, columns)`."""
     count = int(patches.shape[-2])
