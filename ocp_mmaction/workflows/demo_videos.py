@@ -36,28 +36,37 @@ def _placement(movement: str, centre: np.ndarray, progress: float) -> np.ndarray
     return matrix
 
 
-def _scenes(order: Sequence[str], rng: np.random.Generator, pause: int) -> Iterator[np.ndarray]:
-    """One tile after another appears somewhere and makes its movement."""
+def _scenes(order: Sequence[str], rng: np.random.Generator, pause: int) -> Iterator[tuple[str, np.ndarray]]:
+    """One tile after another appears somewhere and moves. Each scene comes with its movement, or ""."""
     size = (_WIDTH + 2 * _MARGIN, _HEIGHT + 2 * _MARGIN)
     ground = (rng.uniform(70, 110, 3) + 70 * _texture(rng, *size, grain=7)).astype(np.uint8)
     for place, movement in enumerate(order):
-        yield from [ground] * ((pause if place else _IDLE_FRAMES) + rng.integers(pause + 1))
+        yield from [("", ground)] * ((pause if place else _IDLE_FRAMES) + rng.integers(pause + 1))
         tile = (np.array(_COLOURS[movement]) * (0.3 + 0.7 * _texture(rng, _SIDE, _SIDE, grain=4))).astype(
             np.uint8
         )
         centre = _MARGIN + rng.uniform(40, (_WIDTH - 40, _HEIGHT - 40))
         for progress in np.linspace(0, 1, _FRAMES_A_MOVEMENT + rng.integers(4)):
             placement = _placement(movement, centre, progress)
-            yield cv2.warpAffine(tile, placement, size, dst=ground.copy(), borderMode=cv2.BORDER_TRANSPARENT)
-    yield from [ground] * (_IDLE_FRAMES + pause // 2)
+            scene = cv2.warpAffine(tile, placement, size, ground.copy(), borderMode=cv2.BORDER_TRANSPARENT)
+            yield movement, scene
+    yield from [("", ground)] * (_IDLE_FRAMES + pause // 2)
+
+
+def draw_labelled(
+    order: Sequence[str], rng: np.random.Generator, pause: int
+) -> Iterator[tuple[str, np.ndarray]]:
+    """The movements, one to two times `pause` frames apart, seen by a drifting camera, frame by frame."""
+    drift = rng.uniform(-_DRIFT, _DRIFT, 2)
+    scenes = list(_scenes(order, rng, pause))
+    for (movement, scene), shift in zip(scenes, np.linspace(-drift, drift, len(scenes)), strict=True):
+        view = np.column_stack([np.eye(2), -_MARGIN - shift])
+        yield movement, cv2.warpAffine(scene, view, (_WIDTH, _HEIGHT))
 
 
 def draw_frames(order: Sequence[str], rng: np.random.Generator, pause: int = 0) -> Iterator[np.ndarray]:
-    """The movements, one to two times `pause` frames apart, seen by a drifting camera."""
-    drift = rng.uniform(-_DRIFT, _DRIFT, 2)
-    scenes = list(_scenes(order, rng, pause))
-    for scene, shift in zip(scenes, np.linspace(-drift, drift, len(scenes)), strict=True):
-        yield cv2.warpAffine(scene, np.column_stack([np.eye(2), -_MARGIN - shift]), (_WIDTH, _HEIGHT))
+    """The same without their movements' names."""
+    return (image for _, image in draw_labelled(order, rng, pause))
 
 
 def set_paths(folder: Path, clips_a_class: int, seed: int) -> dict[Path, Sequence[str]]:
