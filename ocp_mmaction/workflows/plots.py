@@ -161,7 +161,7 @@ def _draw_timeline(band: Axes, curves: Axes, timeline: Timeline, unit: str) -> N
     """The stretches in their classes' colours, above the probabilities of the classes that last longest."""
     names, totals, peaks = timeline.classes, timeline.totals, timeline.scores.max(axis=0)
     ranking = sorted(range(len(names)), key=lambda label: (-totals[names[label]].time, -peaks[label]))
-    shown = ranking[:_TIMELINE_CLASSES]
+    shown = sorted(ranking[:_TIMELINE_CLASSES])  # so a few classes keep their colours in every picture
     colours = dict.fromkeys(names, "0.7") | {names[label]: f"C{rank}" for rank, label in enumerate(shown)}
     letter = (timeline.edges[-1] - timeline.edges[0]) / _LETTERS_A_LINE
     for row, lane in enumerate(_lanes(timeline.stretches)):
