@@ -34,6 +34,7 @@ FLAGS = {
     # With -I above 1, DenseTrackStab seeds only its first frame, so later tracks have nothing to match.
     "-E 16 -I 2": TrackSettings(reseed=2),
 }
+Versions = dict[str, dict[str, str]]  # each version's name, and the environment variables that select it
 
 
 @dataclass(frozen=True)
@@ -42,10 +43,12 @@ class Seconds:
     wall: float
 
 
-def run(command: list, output: Path | str = os.devnull) -> Seconds:
+def run(command: list, output: Path | str = os.devnull, **variables: str) -> Seconds:
     before, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
     with Path(output).open("wb") as file:
-        done = subprocess.run(command, stdout=file, stderr=subprocess.PIPE, env=os.environ | ONE_THREAD)
+        done = subprocess.run(
+            command, stdout=file, stderr=subprocess.PIPE, env=os.environ | ONE_THREAD | variables
+        )
     if done.returncode:
         sys.exit(f"{command[0]} failed: {done.stderr.decode()}")
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
@@ -57,18 +60,23 @@ def count_frames(video: Path, most: int | None = None) -> int:
     return sum(1 for _ in islice(read_frames(video, NATIVE), most))
 
 
-def race(title: str, videos: list[Path], originals: dict[str, Path], most: int, work: Path) -> None:
+def race(
+    title: str, videos: list[Path], originals: dict[str, Path], versions: Versions, most: int, work: Path
+) -> None:
     frames = sum(count_frames(video, most or None) for video in videos)
     limit = ["-E", str(most - 1)] if most else []
     print(f"\n{title}, {frames} frames. Frames per CPU-second:")
     for kind, original in originals.items():
         theirs = sum(run([original, v, *limit], work / f"{v.stem}.{kind}").cpu for v in videos)
         options = [*limit, "-j", "1", "--format", kind]
-        ours = {"one call": run([*OCP, *videos, *options, "-o", work / "ours"]).cpu}
-        if len(videos) > 1:
-            ours["a call a clip"] = sum(run([*OCP, v, *options], work / "single").cpu for v in videos)
-        for how, cpu in ours.items():
-            print(f"  {kind}, {how}: {frames / cpu:.1f} against {frames / theirs:.1f}, {theirs / cpu:.1f}x")
+        for version, variables in versions.items():
+            ours = {"one call": run([*OCP, *videos, *options, "-o", work / version], **variables).cpu}
+            if len(videos) > 1:
+                calls = (run([*OCP, v, *options], work / "single", **variables) for v in videos)
+                ours["a call a clip"] = sum(call.cpu for call in calls)
+            for how, cpu in ours.items():
+                rates = f"{frames / cpu:.1f} against {frames / theirs:.1f}"
+                print(f"  {version}, {kind}, {how}: {rates}, {theirs / cpu:.1f}x")
     for video in videos:
         rows = [read_trajectories(folder / f"{video.stem}.{kind}") for folder in (work, work / "ours")]
         print(f"  {video.stem}: {compare(*rows) if all(rows) else [len(part) for part in rows]}")
@@ -104,6 +112,7 @@ def main() -> None:
     parser.add_argument("original", type=Path, help="the DenseTrackStab program")
     parser.add_argument("videos", type=Path, help="a folder of UCF101 clips, of which ten are drawn")
     parser.add_argument("--binary-original", type=Path, help="a build that writes float32 instead of text")
+    parser.add_argument("--earlier", type=Path, help="a checkout of an earlier release, to time as well")
     parser.add_argument("--large", type=Path, help="a 640x480 clip (default: an eleventh clip, enlarged)")
     parser.add_argument(
         "--agree-on", type=Path, nargs="*", default=[], help="clips to try boxes and flags on"
@@ -113,6 +122,9 @@ def main() -> None:
     originals = {"txt": arguments.original.resolve()}
     if arguments.binary_original:
         originals["bin"] = arguments.binary_original.resolve()
+    versions: Versions = {"ours": {}}
+    if arguments.earlier:
+        versions["earlier"] = {"PYTHONPATH": str(arguments.earlier.resolve())}
     # The kernels were tuned on clips of group 1.
     unseen = [video for video in find_videos(arguments.videos) if "_g01_" not in video.name]
     *clips, spare = random.Random(0).sample(unseen, 11)
@@ -121,10 +133,12 @@ def main() -> None:
         large = arguments.large or work / f"{spare.stem}_enlarged.avi"
         if not arguments.large:
             write_video(large, (cv2.resize(f.image, (640, 480)) for f in read_frames(spare, NATIVE)), 25)
-        run([*OCP, clips[0], "-E", "20"])  # compiles, the first time
-        print(f"Start-up: {run([*OCP, clips[0], '-E', '1']).cpu:.2f} CPU seconds a call")
-        race("Ten UCF101 clips", clips, originals, arguments.frames, work)
-        race("One 640x480 clip", [large], originals, arguments.frames, work)
+        for version, variables in versions.items():
+            run([*OCP, clips[0], "-E", "20"], **variables)  # compiles, the first time
+            start_up = run([*OCP, clips[0], "-E", "1"], **variables)
+            print(f"Start-up, {version}: {start_up.cpu:.2f} CPU seconds a call")
+        race("Ten UCF101 clips", clips, originals, versions, arguments.frames, work)
+        race("One 640x480 clip", [large], originals, versions, arguments.frames, work)
         cores = joblib.cpu_count()
         one, every = (run([*OCP, large, "--format", "bin", "-j", str(n)]).wall for n in (1, cores))
         print(f"  whole, by the clock: {one:.1f} s on one core, {every:.1f} s on {cores}, {one / every:.2f}x")

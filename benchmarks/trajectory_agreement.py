@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial import KDTree
+from sklearn.metrics.pairwise import paired_cosine_distances
 
 from ocp_mmaction.trajectories import Trajectories
 
@@ -50,5 +51,5 @@ def compare(reference: Trajectories, ours: Trajectories) -> Agreement:
     cosines = {}
     for name in LEAST_COSINE:
         a, b = getattr(reference, name)[theirs].astype(float), getattr(ours, name)[mine].astype(float)
-        cosines[name] = float(np.median(np.vecdot(a, b) / np.sqrt(np.vecdot(a, a) * np.vecdot(b, b))))
+        cosines[name] = float(np.median(1 - paired_cosine_distances(a, b)))
     return Agreement(len(ours) / len(reference), len(theirs) / len(reference), cosines)

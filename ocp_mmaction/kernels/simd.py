@@ -15,7 +15,8 @@ from numba import config, types
 from numba.core import cgutils, codegen
 from numba.extending import intrinsic
 
-_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+_CHOSEN: str | None = config.CPU_FEATURES  # type: ignore[attr-defined]  # NUMBA_CPU_FEATURES
+_FEATURES = codegen.get_host_cpu_features() if _CHOSEN is None else _CHOSEN
 # Only AVX-512 has registers enough for sixteen lanes, and picks any lanes of two vectors in one instruction.
 _IS_WIDE = "+avx512f" in _FEATURES.split(",")
 LANES = 16 if _IS_WIDE else 8

@@ -63,7 +63,7 @@ class Exporter:
 
     def _origin(self, job: ExportJob) -> Origin:
         boxes = digest_input(job.boxes) if job.boxes else None
-        return asdict(self) | {"settings": self.settings.key, "video": digest_input(job.path), "boxes": boxes}
+        return asdict(self) | {"video": digest_input(job.path), "boxes": boxes}
 
     def run(self, job: ExportJob, allowance: Allowance, stream: Writer | None = None) -> int:
         """Make a job's files and count its trajectories. If it has no output, `stream` gets them."""

@@ -54,6 +54,8 @@ def test_each_of_densetrackstabs_flags_reaches_its_setting(clip):
     np.testing.assert_allclose(found, expected, atol=1e-6)
     plain = rows_of(clip[3:], TrackSettings(stabilize=False), first_frame=3)
     np.testing.assert_allclose(printed("clip.mp4 -S 3 --no-stabilize"), plain, atol=1e-6)
+    shrunk = rows_of(clip, TrackSettings(short_side=48))
+    np.testing.assert_allclose(printed("clip.mp4 --short-side 48"), shrunk, atol=1e-6)
 
 
 def test_boxes_are_counted_from_the_start_of_the_file(clip, tmp_path):
