@@ -13,6 +13,8 @@ from ocp_mmaction.pooling import OrderAwarePooling
 _NARROW = 384
 # Filters that read a level start this many spreads above zero, so that ReLU keeps low levels too.
 _LEVEL_BIAS = 4.0
+# Masking a larger batch, which copies it twice, would take the CPU longer than the pooling does.
+_CACHED_VALUES = 2**20
 
 
 class StandardisedPooling(OrderAwarePooling):
@@ -92,5 +94,13 @@ def _mean_frame(x: Tensor, lengths: Tensor | Sequence[int] | None, dtype: torch.
     if lengths is None:
         return x.mean(dim=1, dtype=dtype)
     counts = torch.as_tensor(lengths, device=x.device)[:, None]
+    is_recorded = torch.compiler.is_compiling() or torch.jit.is_tracing()
+    if not is_recorded and x.is_cpu and x.numel() > _CACHED_VALUES:
+        return torch.stack(
+            [
+                video[:count].mean(dim=0, dtype=dtype)
+                for video, count in zip(x, counts[:, 0].tolist(), strict=True)
+            ]
+        )
     inside = torch.arange(x.shape[1], device=x.device) < counts
     return torch.where(inside[:, :, None], x, 0).sum(dim=1, dtype=dtype) / counts
