@@ -4,7 +4,7 @@ INSTALL := $(BIN)/python -m pip install
 # Most of the libraries' modules are never imported. Python compiles the others when they are, if it may keep them.
 export PIP_COMPILE := $(if $(PYTHONDONTWRITEBYTECODE),true,false)
 
-.PHONY: install demo test
+.PHONY: install demo test test-gpu
 
 install: .venv/installed
 
@@ -27,3 +27,11 @@ test: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+# Checks every GPU path, then times it. Without a GPU it fails.
+DEVICE ?= cuda
+test-gpu: install
+	OCP_TEST_DEVICE=$(DEVICE) $(BIN)/pytest tests/devices/check_*.py
+	$(BIN)/pytest tests/pooling
+	$(BIN)/python benchmarks/devices.py --device $(DEVICE)
+	$(if $(findstring cuda,$(DEVICE)),$(BIN)/python benchmarks/pooling.py --device $(DEVICE))

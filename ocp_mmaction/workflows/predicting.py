@@ -16,7 +16,7 @@ from ocp_mmaction.datasets.beside import file_settings
 from ocp_mmaction.errors import InputError, checked_rate
 from ocp_mmaction.models import FeatureRecognizer, OrderAwareConvHead
 from ocp_mmaction.models.clips import ARRAY, ClipFeatures, ClipReader, find_clips, require_finite
-from ocp_mmaction.parallel.devices import choose_device
+from ocp_mmaction.parallel.devices import choose_device, default_device
 from ocp_mmaction.video import VideoSettings
 from ocp_mmaction.workflows.explaining import Explanation, explain
 from ocp_mmaction.workflows.labelling import label_recording
@@ -237,4 +237,5 @@ def load_model(
     checkpoint: Path, weights: str | Path | None = None, device: str | torch.device | None = None
 ) -> FeatureRecognizer:
     """A saved model, on that device or else the best."""
-    return FeatureRecognizer.from_checkpoint(checkpoint, weights).to(choose_device(device))
+    with default_device(device):  # or reading the checkpoint would wake a GPU that was not asked for
+        return FeatureRecognizer.from_checkpoint(checkpoint, weights).to(choose_device())
