@@ -10,6 +10,7 @@ from ocp_mmaction.checkpoints import version_1
 from ocp_mmaction.checkpoints.description import options_from_tensor, options_to_tensor
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.features.nesting import under_prefix, with_prefix
+from ocp_mmaction.models.normalisation import Normalisation
 
 
 class CheckedHead(nn.Module):
@@ -32,6 +33,8 @@ class CheckedHead(nn.Module):
     released_options: ClassVar[dict[str, Any]] = {}
     options: Tensor
     log_prior: Tensor
+    streams: list[int]
+    normalise: Normalisation
 
     def __init__(
         self,
