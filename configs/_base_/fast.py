@@ -5,7 +5,7 @@ _base_ = ["paper.py"]
 data = dict(
     step=5,
     appearance=dict(model="microsoft/xclip-base-patch32", grid=2),
-    # At half size, motion is three points worse alone, and no worse beside the network.
+    # At half size, motion is three to four points worse alone, and no worse beside the network.
     motion=dict(
         tracks=dict(short_side=120, patch=16, stride=3), gaussians=128, samples=64_000, reduction=None
     ),

@@ -107,7 +107,7 @@ class VideoEncoder:
 
     def with_weights(self, weights: str | Path | None, stream: str | None = None) -> Self:
         """The same encoder, with a network's weights read from another place. By default, the first one's."""
-        stream = stream or next(iter(self.networks), None)
+        stream = stream or next(iter(self.networks), "")
         if stream not in self.networks:
             return self
         return self._with({**self.networks, stream: self.networks[stream].with_weights(weights)})
