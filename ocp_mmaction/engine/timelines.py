@@ -31,16 +31,15 @@ def segmenter_for(model: FeatureRecognizer, dataset: Any, rows: Sequence[int], s
             (each.labels == each.background).any() for each in whole
         ):
             raise InputError(
-                f"There is only one class, {model.description.classes[0]}, and no background to tell it from. "
-                "Label another class, or leave some time unlabelled and drop --unlabelled ignore."
+                f"There is only one class, {model.description.classes[0]}, and no background to tell it "
+                "from. Label another class, or leave some time unlabelled and drop --unlabelled ignore."
             )
         seen = {record["filename"] for record in records if not record["unseen"]}
         takes = [
             Take(each.features, _relabelled(each.labels, each), each.source, str(each.path) not in seen)
             for each in whole
         ]
-        step = float(np.median(np.concatenate([np.diff(each.edges) for each in whole])))
-        return fit(takes, step=step, unit=whole[0].unit)
+        return fit(takes)
 
     def read(row: int) -> np.ndarray:
         streams = dataset[row]["inputs"]

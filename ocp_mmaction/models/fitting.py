@@ -10,12 +10,13 @@ from torch import Tensor
 from ocp_mmaction.models.branches.bank import DilatedBank
 from ocp_mmaction.models.branches.joined import Branches
 from ocp_mmaction.models.branches.learning import Learning, learn
-from ocp_mmaction.models.branches.outline import NARROW, Outline
+from ocp_mmaction.models.branches.outline import Outline
 from ocp_mmaction.models.calibration import Prior, most_probable
 from ocp_mmaction.models.examples import Examples
 from ocp_mmaction.models.head import OrderAwareConvHead, PoolingHead
 from ocp_mmaction.models.start import Start, find_start
 from ocp_mmaction.models.videos import Layer, Videos
+from ocp_mmaction.segmenting.components import NARROW
 
 _FEWEST_WITNESSES = 16  # fewer cannot tell a better head from a luckier one
 _SMALL_SET = 100  # a larger one learns even when it is told perfectly, since new sources may differ more

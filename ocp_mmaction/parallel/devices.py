@@ -24,6 +24,17 @@ def default_device(wanted: str | torch.device | None) -> Iterator[None]:
         _requests.pop()
 
 
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """For steps too small to share: more threads would only spin, and their number change the result."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
 def requested_device() -> torch.device | None:
     """That of the innermost `default_device` block, if there is one."""
     return torch.device(_requests[-1]) if _requests else None

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ocp_mmaction.parallel.devices import one_thread
 from ocp_mmaction.segmenting.bank import Bank
 from ocp_mmaction.segmenting.chains import Chains
 from ocp_mmaction.segmenting.components import Components, RunningMean
@@ -59,8 +60,6 @@ def fit_segmenter(
     streams: Sequence[int],
     *,
     ordered: bool = True,
-    step: float = 0.0,
-    unit: str = "steps",
     seed: int = 0,
 ) -> Segmenter:
     """Fit on recordings, or on clips. Every choice is made on sources that are held out of these.
@@ -70,8 +69,6 @@ def fit_segmenter(
         classes: Their number.
         streams: The width of each stream in the features.
         ordered: With False, every filter is an average: the baseline.
-        step: How long a step lasts, which is only kept.
-        unit: Of `step`.
         seed: Of all that is random. The global generator is left as it was.
     """
     from_segments = isinstance(takes[0].labels, np.ndarray)
@@ -87,8 +84,9 @@ def fit_segmenter(
         ridge = lesson.ridge(bank, memory)
         described = [slide(partial(cues, bank), bank.reach, rows) for rows in lesson.with_means(memory)]
         scores = lesson.held_out_scores(bank, memory, ridge)
-        network = train_network(described, scores, lesson.targets, lesson.chances, bank)
-    settings = Settings(memory, round(_LAG * typical), step, unit, from_segments)
+        with one_thread():
+            network = train_network(described, scores, lesson.targets, lesson.chances, bank)
+    settings = Settings(memory, round(_LAG * typical), from_segments)
     return Segmenter(settings, components, bank, ridge.whole, network, lesson.prior, chains)
 
 

@@ -58,15 +58,11 @@ class Settings(NamedTuple):
     Attributes:
         memory: The steps that a recording's running mean remembers, or 0 if none is taken off.
         lag: The steps that the decoder waits.
-        step: The median length of a training step, in `unit`. 0 if it is not known.
-        unit: "seconds" or "steps".
         from_segments: Whether it was trained on recordings, and not on clips.
     """
 
     memory: int
     lag: int
-    step: float
-    unit: str
     from_segments: bool
 
 
@@ -95,16 +91,6 @@ class Segmenter:
     def from_segments(self) -> bool:
         """Whether it was trained on recordings, and not on clips."""
         return self.settings.from_segments
-
-    @property
-    def step(self) -> float:
-        """The median length of a training step, in `unit`. 0 if it is not known."""
-        return self.settings.step
-
-    @property
-    def unit(self) -> str:
-        """That of the training recordings' times."""
-        return self.settings.unit
 
     @property
     def delay(self) -> int:

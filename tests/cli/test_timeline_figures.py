@@ -55,7 +55,7 @@ def test_predictions_say_which_segment_they_are_of(run):
 
 def test_a_saved_model_is_scored_against_the_table_it_is_given(ocp, run, tmp_path):
     table = write_recordings(tmp_path, [7])
-    header, first, *rest = table.read_text().splitlines()
+    header, _, *rest = table.read_text().splitlines()
     table.write_text("\n".join([header, *rest]))  # so one of the eight that are found is false
     metrics = json.loads(ocp("test", run.out / "model.pth", table, "--json").out)
     assert (metrics["f1_50"], metrics["edit"]) == pytest.approx((2 * 7 / (7 + 8), 7 / 8))

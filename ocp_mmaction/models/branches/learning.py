@@ -1,7 +1,6 @@
 """Training the networks. Each is judged on a fold of sources that it has not seen, then sees those too."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import cycle
 
@@ -15,6 +14,7 @@ from ocp_mmaction.models.branches.augmentation import STRENGTHS, Strength, augme
 from ocp_mmaction.models.branches.network import Network
 from ocp_mmaction.models.branches.outline import Outline
 from ocp_mmaction.models.examples import Examples
+from ocp_mmaction.parallel.devices import one_thread
 
 _BATCH, _BATCHES_AT_ONCE = 32, 4
 _RATE, _CLASSIFIER_RATE, _DECAY, _WARM_UP = 0.025, 0.0015, 0.2, 0.15
@@ -83,7 +83,7 @@ def learn(outline: Outline, views: Tensor, examples: Examples, settings: Learnin
     last = int(_LAST_SHARE * steps)
     scores, votes = torch.zeros(examples.targets.shape), torch.zeros(len(examples), 1)
     pupils: list[_Pupil] = []
-    with _one_thread():
+    with one_thread():
         for rows, strength in zip(held, cycle(STRENGTHS)):
             pupil = _Pupil(outline, views, examples, settings, strength)
             pupil.train(training & ~rows, steps - last, rate=1)
@@ -115,17 +115,6 @@ def _only_guesses(scores: Tensor, targets: Tensor) -> bool:
     scores, targets = scores - scores.mean(dim=0), targets.float() - targets.float().mean(dim=0)
     agreement = (scores * targets).sum(dim=1)
     return bool(agreement.sum() <= _CHANCE * agreement.norm())
-
-
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """A step is too small to share: more threads would only spin, and their number change the result."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
 
 
 class _Pupil:

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from ocp_mmaction.segmenting.components import principal_axes
+
 STEPS, MOST_COMPONENTS = 32, 64
-# Up to this width channels are taken for sensors or joints, each in units of its own. Wider features come
-# from a network, whose rarely active channels must not be blown up.
-NARROW = 256
 # Whitening evens out the components that hold more than this share of the variance, and leaves the rest.
 _LOUD = 0.15
 
@@ -57,17 +56,9 @@ class Outline(nn.Module):
     def observe(self, frames: Tensor, streams: Sequence[int]) -> None:
         """Take the centres and axes from some training frames, `(frames, channels)`."""
         frames = frames.cpu().float()  # for the same axes on any device, with or without linear algebra
-        spread, centre = torch.std_mean(frames, dim=0, correction=0)
-        if len(spread) > NARROW:
-            spread = torch.cat(
-                [part.hypot(part.square().mean().sqrt()) for part in spread.split(list(streams))]
-            )
-        gain = torch.where(spread > 1e-6 * centre.abs(), 1 / spread, 0)
-        standard = (frames - centre) * gain
-        rank = min(2 * self.components, *standard.shape)
-        axes = torch.svd_lowrank(standard, q=rank, niter=3)[2][:, : self.components]
+        centre, axes = principal_axes(frames, streams, self.components, rank=2 * self.components)
         self.centre.copy_(centre)
-        self.axes[:, : axes.shape[1]] = gain[:, None] * axes
+        self.axes[:, : axes.shape[1]] = axes
 
     def whiten_for(self, outlines: Tensor) -> None:
         """Fit `whitened` to the training videos' outlines."""
