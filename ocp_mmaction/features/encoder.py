@@ -11,6 +11,7 @@ import torch
 from typing_extensions import Self
 
 from ocp_mmaction.errors import InputError
+from ocp_mmaction.features import flow
 from ocp_mmaction.features.extraction import ExtractionJob, extract
 from ocp_mmaction.features.motion import MotionCodebook
 from ocp_mmaction.features.nesting import under_prefix, with_prefix
@@ -47,7 +48,7 @@ class VideoEncoder:
     @property
     def streams(self) -> list[str]:
         """The names of the features that it makes."""
-        return [*self.networks, *(self.motion.streams if self.motion else [])]
+        return [*self.settings.direct_streams, *(self.motion.streams if self.motion else [])]
 
     def encode(
         self, paths: Sequence[Path], boxes: str | Path | None = None
@@ -60,7 +61,7 @@ class VideoEncoder:
         """
         encoders, box_files = (self.motion,) if self.motion else (), self.box_files(paths, boxes)
         jobs = [
-            ExtractionJob(path, tuple(self.networks), encoders=encoders, boxes=box_files[path])
+            ExtractionJob(path, tuple(self.settings.direct_streams), encoders=encoders, boxes=box_files[path])
             for path in paths
         ]
         for done in extract(jobs, self.settings, self.networks):
@@ -99,9 +100,11 @@ class VideoEncoder:
         return replace(self, settings=replace(self.settings, motion=None), motion=None)
 
     def width(self, stream: str) -> int:
-        """Values in a step of a network's stream, or of `motion`."""
+        """Values in a step of a network's stream, of `flow` or of `motion`."""
         if stream in self.networks:
             return self.networks[stream].width
+        if stream == "flow":
+            return flow.WIDTH
         assert self.motion and self.motion.reduction
         return self.motion.reduction.n_components_
 

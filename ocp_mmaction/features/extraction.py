@@ -24,7 +24,7 @@ class ExtractionJob:
 
     Attributes:
         path: The video, or a folder of its frames.
-        networks: The streams whose networks are to be run.
+        direct: Which of the settings' `direct_streams` to make.
         trajectories: Return the trajectories themselves.
         encoders: Encode the trajectories with each of these.
         tracked: The entries of its stored trajectories and frame times, which replace tracking.
@@ -32,7 +32,7 @@ class ExtractionJob:
     """
 
     path: Path
-    networks: tuple[str, ...] = ()
+    direct: tuple[str, ...] = ()
     trajectories: bool = False
     encoders: tuple[MotionCodebook, ...] = ()
     tracked: tuple[Path, Path] | None = None
@@ -44,7 +44,7 @@ class Extracted:
     """What came of a job.
 
     Attributes:
-        streams: `times` (each working frame's, in seconds) and the steps' `edges`; the networks' streams and
+        streams: `times` (each working frame's, in seconds) and the steps' `edges`; the direct streams and
             `trajectories` if asked for.
         encoded: The `motion` and `global` streams from each of the job's encoders.
         error: Why the video cannot be used, if it cannot.
@@ -80,13 +80,13 @@ def _decode(
     motion, tracker = settings.motion, None
     if motion and (job.encoders or job.trajectories) and not job.tracked:
         tracker = Tracker(motion.tracks, threads=allowance.threads)
-    own = {name: batchers[name] for name in job.networks}
-    maker = StreamMaker(settings, own, job.encoders, tracker, job.boxes)
+    own = {name: batchers[name] for name in job.direct if name in batchers}
+    maker = StreamMaker(settings, own, job.encoders, tracker, job.boxes, "flow" in job.direct)
     if motion and job.trajectories:
         maker.kept = [pack_trajectories(Trajectories.concatenate([], motion.tracks))]
     seen = []
     try:
-        frames = read_frames(job.path, settings.video) if job.networks or not job.tracked else ()
+        frames = read_frames(job.path, settings.video) if job.direct or not job.tracked else ()
         for frame in allowance.until_stopped(frames):
             maker.push(frame)
             seen.append(frame.time)
@@ -110,7 +110,7 @@ def extract(
     networks: Mapping[str, FrozenNetwork] | None = None,
 ) -> Generator[Extracted, None, None]:
     """Carry out jobs and yield each as it completes. A bad video does not stop the others."""
-    wanted = {name for job in jobs for name in job.networks}
+    wanted = {name for job in jobs for name in job.direct}
     batchers = {name: WindowBatcher(each) for name, each in (networks or {}).items() if name in wanted}
 
     def work(job: ExtractionJob, allowance: Allowance) -> _Decoded:

@@ -96,7 +96,9 @@ def _forecast(store: Store, inventory: Inventory, trainings: Sequence[Sequence[L
 
         encoders = sum(stored is None or lacks("global", stored) for _, stored in choices)
         trajectories = (motion.keep_trajectories or video.path in tracked) and lacks("trajectories")
-        return _bytes(store, video, list(filter(lacks, store.networks)), encoders, trajectories)
+        return _bytes(
+            store, video, list(filter(lacks, store.settings.direct_streams)), encoders, trajectories
+        )
 
     say(str(require_room(store.root, [size(video) for video in own_share(list(inventory.items.values()))])))
     return True
@@ -159,9 +161,7 @@ def _fill(
     # Longest first, so that the cores and the ranks finish together.
     wanted = sorted(filter(None, plans.values()), key=lambda plan: -videos[plan.job.path].frames)
     jobs = [replace(job, encoders=tuple(encoders[n] for n in places)) for job, places in own_share(wanted)]
-    sizes = [
-        _bytes(store, videos[job.path], job.networks, len(job.encoders), job.trajectories) for job in jobs
-    ]
+    sizes = [_bytes(store, videos[job.path], job.direct, len(job.encoders), job.trajectories) for job in jobs]
     if (summary := require_room(store.root, sizes)) and not quiet:
         say(summary)
 
@@ -185,21 +185,21 @@ def _plan(
     store: Store, video: Item, encoders: Sequence[MotionCodebook], keep_trajectories: bool
 ) -> _Plan | None:
     """What completes a video's entries, if any is missing."""
-    networks = tuple(name for name in store.networks if not store.has(video, name))
+    direct = tuple(name for name in store.settings.direct_streams if not store.has(video, name))
     missing = [
         place for place, each in enumerate(encoders) if not store.has(video, *each.streams, encoder=each)
     ]
     wants_tracks = bool(missing) or (keep_trajectories and not encoders)
     if wants_tracks and store.has(video, "trajectories", "times"):
         tracked = (store.entry("trajectories", video), store.entry("times", video))
-        job = ExtractionJob(video.path, networks, tracked=tracked)
-        return _Plan(job, missing) if networks or missing else None
-    job = ExtractionJob(video.path, networks, wants_tracks and keep_trajectories, boxes=video.boxes)
-    return _Plan(job, missing) if networks or wants_tracks else None
+        job = ExtractionJob(video.path, direct, tracked=tracked)
+        return _Plan(job, missing) if direct or missing else None
+    job = ExtractionJob(video.path, direct, wants_tracks and keep_trajectories, boxes=video.boxes)
+    return _Plan(job, missing) if direct or wants_tracks else None
 
 
-def _bytes(store: Store, video: Item, networks: Sequence[str], encoders: int, trajectories: bool) -> int:
-    width = sum(store.networks[name].width for name in networks)
+def _bytes(store: Store, video: Item, direct: Sequence[str], encoders: int, trajectories: bool) -> int:
+    width = sum(map(VideoEncoder(store.settings, store.networks).width, direct))
     return estimate_bytes(
         store.settings, video.frames, appearance_width=width, encoders=encoders, trajectories=trajectories
     )

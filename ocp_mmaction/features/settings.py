@@ -13,7 +13,7 @@ from ocp_mmaction.trajectories import TrackSettings
 from ocp_mmaction.video import VideoSettings
 
 Settings = TypeVar("Settings")
-_TAKEN_NAMES = ("appearance", "motion", "global", "trajectories", "times", "edges", "features")
+_TAKEN_NAMES = ("appearance", "motion", "flow", "global", "trajectories", "times", "edges", "features")
 
 
 def build_settings(kind: type[Settings], values: Mapping[str, Any], where: str) -> Settings:
@@ -135,6 +135,7 @@ class FeatureSettings:
         appearance: The first network, or None.
         motion: Trajectories and their encoder, or None for networks alone.
         networks: More networks, by the names of their streams.
+        flow: Also give each step its optical flow on a grid. None is off, but for `ocp train` on segments.
     """
 
     video: VideoSettings = field(default_factory=VideoSettings)
@@ -142,6 +143,7 @@ class FeatureSettings:
     appearance: AppearanceSettings | None = field(default_factory=AppearanceSettings)
     motion: MotionSettings | None = field(default_factory=MotionSettings)
     networks: Mapping[str, AppearanceSettings] = field(default_factory=dict)
+    flow: bool | None = None
 
     def __post_init__(self) -> None:
         _check_counts(self, step=1)
@@ -149,7 +151,9 @@ class FeatureSettings:
             raise InputError(
                 "video is None. To keep a video's size and rate, set short_side and max_fps to None."
             )
-        if not self.all_networks and self.motion is None:
+        if self.flow is not None:
+            checked_switch("flow", self.flow)
+        if not self.direct_streams and self.motion is None:
             raise InputError("Both appearance and motion are None. Keep at least one.")
         for name in self.networks:
             check_stream_name(name, "data.networks")
@@ -170,9 +174,14 @@ class FeatureSettings:
         return self.motion.boxes if self.motion else None
 
     @property
+    def direct_streams(self) -> list[str]:
+        """The streams that come straight from the frames, with nothing to fit."""
+        return [*self.all_networks, *(["flow"] if self.flow else [])]
+
+    @property
     def frame_streams(self) -> list[str]:
         """The streams that have features for each step."""
-        return [*self.all_networks, *(["motion"] if self.motion and self.motion.reduction else [])]
+        return [*self.direct_streams, *(["motion"] if self.motion and self.motion.reduction else [])]
 
     def with_folder_fps(self, fps: float | None) -> Self:
         """The same settings for folders of frames at this rate, if one is given."""

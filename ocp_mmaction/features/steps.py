@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ocp_mmaction.errors import InputError
+from ocp_mmaction.features.flow import FlowGrid
 from ocp_mmaction.features.motion import MotionAccumulator, MotionCodebook, pack_trajectories
 from ocp_mmaction.features.networks import FrozenNetwork, SlidingWindow, WindowBatcher
 from ocp_mmaction.features.settings import FeatureSettings
@@ -17,7 +18,7 @@ from ocp_mmaction.video import Frame
 
 
 class StreamMaker:
-    """Hands every `step`-th frame to the networks, and every frame to the tracker.
+    """Hands every `step`-th frame to the networks, and every frame to the flow and the tracker.
 
     Args:
         settings: Which features.
@@ -25,6 +26,7 @@ class StreamMaker:
         encoders: Encode the trajectories with each of these.
         tracker: None if nothing is tracked. Stored trajectories can be given to `encode`.
         boxes: The video's file of boxes around people.
+        with_flow: Whether to make the flow's stream.
 
     Attributes:
         frames: How many have been pushed.
@@ -39,7 +41,9 @@ class StreamMaker:
         encoders: Sequence[MotionCodebook] = (),
         tracker: Tracker | None = None,
         boxes: Path | None = None,
+        with_flow: bool = False,
     ) -> None:
+        self._flow = FlowGrid(settings.step) if with_flow else None
         self.windows = {name: SlidingWindow(batcher) for name, batcher in batchers.items()}
         motion = settings.motion
         self.accumulators = [
@@ -61,6 +65,8 @@ class StreamMaker:
             self.starts.append(frame.time)
             for window in self.windows.values():
                 window.push(frame.image)
+        if self._flow:
+            self._flow.push(frame.image)
         if self.tracker:
             boxes = self._boxes.scaled(frame.index, frame.scale) if self._boxes else None
             self._take_in(self.tracker.push(frame.image, boxes))
@@ -77,15 +83,17 @@ class StreamMaker:
         """End the video. Windows may still be waiting in their batchers."""
         for window in self.windows.values():
             window.submit()
+        if self._flow:
+            self._flow.finish()
         for trajectories in self.tracker.finish() if self.tracker else ():
             self._take_in(trajectories)
 
     def rows(self) -> dict[str, np.ndarray]:
-        """The networks' rows that have arrived since the last call."""
+        """The rows of the networks and the flow that have arrived since the last call."""
         rows = {name: window.take() for name, window in self.windows.items()}
         if not all(np.isfinite(each).all() for each in rows.values()):
             raise InputError("the network gave non-finite features. Check its weights.")
-        return rows
+        return rows | ({"flow": self._flow.take()} if self._flow else {})
 
     def _take_in(self, trajectories: Trajectories) -> None:
         if len(trajectories):
@@ -129,7 +137,9 @@ class LiveSteps:
     ) -> None:
         self._batchers = {name: WindowBatcher(network) for name, network in networks.items()}
         tracker = Tracker(settings.motion.tracks) if settings.motion and motion else None
-        self._maker = StreamMaker(settings, self._batchers, [motion] if motion else [], tracker, boxes)
+        self._maker = StreamMaker(
+            settings, self._batchers, [motion] if motion else [], tracker, boxes, bool(settings.flow)
+        )
         self._rows: dict[str, list[np.ndarray]] = defaultdict(list)
 
     def push(self, frame: Frame) -> Steps:

@@ -78,7 +78,7 @@ class Store:
         """Where a video's stream is kept. Its key holds all that it depends on and nothing else."""
         if stream in self.networks:
             return self._network_entry(self.networks[stream], video)
-        if stream == "edges":
+        if stream in ("edges", "flow"):
             return self._folder(stream, self.settings.step) / f"{video.digest}.npy"
         assert self.settings.motion
         key: list[object] = [self.settings.motion.tracks.key]

@@ -59,11 +59,6 @@ class Bank(NamedTuple):
                 responses.append((mean(1 - 2 * each, 2 * each)[at] + mean(0, 2 * each)[at]) / 2)
         return torch.stack(responses, dim=1).sub_(baseline[2 * self.reach :][at, None])
 
-    def level(self, rows: Tensor) -> Tensor:
-        """The first of the `responses` alone, `(steps, channels)`."""
-        values, baseline = rows.chunk(2, dim=1)
-        return _Means(values, self.reach)(-(self.pace // 2), self.pace) - baseline[2 * self.reach :]
-
     def energies(self, rows: Tensor) -> Tensor:
         """`(steps, filters * bands)`: the log mean square of each band's level, and of its rises.
 

@@ -17,25 +17,16 @@ _KNEE = (
     3  # spreads beyond which a component grows only slowly, so that a glitch cannot swamp its surroundings
 )
 _FAINTEST = 1e-3  # of the largest spread. Fainter components are rounding
+_SPARE_AXES = 16  # make the last ones more exact
 _BLOCK = 4096
 
 
-def principal_axes(frames: Tensor, streams: Sequence[int], count: int, rank: int) -> tuple[Tensor, Tensor]:
-    """The centre of `(frames, channels)`, and up to `count` axes of the standardised channels.
-
-    Args:
-        frames: A sample.
-        streams: The width of each stream among the channels.
-        count: The most axes to give.
-        rank: How many to search among. More make the last axes more exact.
-    """
-    spread, centre = torch.std_mean(frames.float(), dim=0, correction=0)
+def standardising(frames: Tensor, streams: Sequence[int]) -> tuple[Tensor, Tensor]:
+    """The centre and the gain of each of `(frames, channels)`, which are streams of these widths."""
+    spread, centre = torch.std_mean(frames, dim=0, correction=0)
     if len(spread) > NARROW:
         spread = torch.cat([part.hypot(part.square().mean().sqrt()) for part in spread.split(list(streams))])
-    gain = torch.where(spread > 1e-6 * centre.abs(), 1 / spread, 0)
-    standard = (frames - centre) * gain
-    axes = torch.svd_lowrank(standard, q=min(rank, *standard.shape), niter=3)[2][:, :count]
-    return centre, gain[:, None] * axes
+    return centre, torch.where(spread > 1e-6 * centre.abs(), 1 / spread, 0)
 
 
 class Components(NamedTuple):
@@ -54,7 +45,11 @@ class Components(NamedTuple):
     @classmethod
     def fit(cls, frames: Tensor, streams: Sequence[int], count: int) -> Self:
         """Find up to `count` in a sample of steps."""
-        centre, axes = principal_axes(frames, streams, count, count + 16)
+        centre, gain = standardising(frames, streams)
+        widths = torch.tensor(list(streams))
+        gain = gain / widths.repeat_interleave(widths).sqrt()  # a narrow stream counts as much as a wide one
+        rank = min(count + _SPARE_AXES, *frames.shape)
+        axes = gain[:, None] * torch.svd_lowrank((frames - centre) * gain, q=rank, niter=1)[2][:, :count]
         spreads = ((frames - centre) @ axes).abs().mean(dim=0) * (torch.pi / 2) ** 0.5
         largest = float(spreads.max()) or 1.0
         spreads = spreads.clamp(min=_FAINTEST * largest)
@@ -73,15 +68,17 @@ class RunningMean:
     """Puts beside each step the mean of the steps up to it.
 
     Args:
-        channels: Values in a step.
         memory: Past this many steps, the old ones fade. With 0 the mean stays zero.
     """
 
-    def __init__(self, channels: int, memory: int) -> None:
-        self._mean, self._count, self._memory = np.zeros(channels), 0, memory
+    def __init__(self, memory: int) -> None:
+        self._mean, self._count, self._memory = np.zeros(0), 0, memory
 
     def __call__(self, steps: Tensor) -> Tensor:
         """`(steps, 2 * channels)`."""
+        if not self._count:
+            self._mean = np.zeros(steps.shape[1])
+        steps = steps.contiguous()
         means = torch.zeros_like(steps)
         if self._memory:
             _follow(steps.numpy(), self._mean, self._count, self._memory, means.numpy())

@@ -1,8 +1,7 @@
 """Fitting a segmenter, on recordings or on clips that are joined into some."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import torch
@@ -12,19 +11,22 @@ from ocp_mmaction.parallel.devices import one_thread
 from ocp_mmaction.segmenting.bank import Bank
 from ocp_mmaction.segmenting.chains import Chains
 from ocp_mmaction.segmenting.components import Components, RunningMean
+from ocp_mmaction.segmenting.describing import Describer
 from ocp_mmaction.segmenting.network import train_network
 from ocp_mmaction.segmenting.ridge import Linear, Ridge
 from ocp_mmaction.segmenting.runs import IGNORED, Runs
-from ocp_mmaction.segmenting.segmenter import Segmenter, Settings, cues
-from ocp_mmaction.segmenting.sliding import slide, with_ends
+from ocp_mmaction.segmenting.segmenter import Segmenter, Settings
+from ocp_mmaction.segmenting.sliding import with_ends
 
 _FOLDS = 4
 _SAMPLED_TAKES, _SAMPLED_STEPS = 512, 6000  # for the principal components
 _FEWEST_COMPONENTS, _MOST_COMPONENTS, _STEPS_A_COMPONENT = 16, 256, 8
+_TRIAL_COMPONENTS = 48
 _RIDGE_STEPS = 16_000
 _MOST_ORDERS = 3
 _LAG = 2  # typical segments
-_WHITENING = 0.5
+_EVIDENCE = 14  # neighbouring steps say much the same, so a typical segment counts as this many at most
+_WHITENING = 0.5  # the ridge gives a component this power of its spread, so faint ones count less
 
 
 @dataclass(frozen=True)
@@ -82,11 +84,10 @@ def fit_segmenter(
         lesson = _Lesson(recordings, chains, components.spreads**_WHITENING)
         memory = lesson.best_memory(bank) if from_segments else 0
         ridge = lesson.ridge(bank, memory)
-        described = [slide(partial(cues, bank), bank.reach, rows) for rows in lesson.with_means(memory)]
-        scores = lesson.held_out_scores(bank, memory, ridge)
+        cues, scores = lesson.held_out(bank, memory, ridge)
         with one_thread():
-            network = train_network(described, scores, lesson.targets, lesson.chances, bank)
-    settings = Settings(memory, round(_LAG * typical), from_segments)
+            network = train_network(cues, scores, lesson.fair_targets, lesson.chances, bank)
+    settings = Settings(memory, round(_LAG * typical), min(1.0, _EVIDENCE / typical), from_segments)
     return Segmenter(settings, components, bank, ridge.whole, network, lesson.prior, chains)
 
 
@@ -151,6 +152,7 @@ class _Lesson:
 
     Attributes:
         targets: Each step's column, or `IGNORED`.
+        fair_targets: The same, without the steps whose features have seen their labels.
         chances: Of drawing each. Half goes by time and half by run, so that brief events are met too.
         prior: The log of each column's share of the time.
     """
@@ -176,38 +178,36 @@ class _Lesson:
         taught[self.targets[self._drawn], self._folds[self._drawn]] = True
         # A class that lies in one fold cannot be held out, and its steps would only show it to be unknowable.
         self._lone = known & (taught.sum(dim=1) < 2)[self.targets]
-        self._judged = torch.cat([each.unseen for each in recordings]) & ~self._lone
-
-    def with_means(self, memory: int) -> Iterator[Tensor]:
-        """Each recording's components beside their running mean."""
-        return (RunningMean(len(self._gains), memory)(each.values) for each in self._recordings)
+        unseen = torch.cat([each.unseen for each in recordings])
+        self._judged = unseen & ~self._lone
+        self.fair_targets = torch.where(unseen, self.targets, IGNORED)
 
     def best_memory(self, bank: Bank) -> int:
         """Taking off a recording's mean hides who and where it is, but also a class that fills it."""
-        level = bank._replace(scales=0)
-        return min((0, max(self._lengths)), key=lambda memory: self.ridge(level, memory).loss)
+        return min((0, max(self._lengths)), key=lambda each: self.ridge(bank, each, _TRIAL_COMPONENTS).loss)
 
-    def ridge(self, bank: Bank, memory: int) -> Ridge:
-        """On the bank's responses."""
-        responses = [
-            bank.responses(with_ends(rows, bank.reach), drawn.nonzero()[:, 0])
-            for rows, drawn in zip(self.with_means(memory), self._drawn.split(self._lengths), strict=True)
-        ]
+    def ridge(self, bank: Bank, memory: int, components: int | None = None) -> Ridge:
+        """On the bank's responses to the first components, or to all."""
+        responses = []
+        for recording, drawn in zip(self._recordings, self._drawn.split(self._lengths), strict=True):
+            rows = RunningMean(memory)(recording.values[:, :components])
+            responses.append(bank.responses(with_ends(rows, bank.reach), drawn.nonzero()[:, 0]))
         x, drawn = torch.cat(responses), self._drawn
-        gains = self._gains.repeat(x.shape[1])
+        gains = self._gains[:components].repeat(x.shape[1])
         return Ridge.fit(
             x.flatten(1), gains, self.targets[drawn], self._folds[drawn], self._judged[drawn], self._columns
         )
 
-    def held_out_scores(self, bank: Bank, memory: int, ridge: Ridge) -> list[Tensor]:
-        """Each recording's log probabilities, with such errors as new recordings will have."""
+    def held_out(self, bank: Bank, memory: int, ridge: Ridge) -> tuple[list[Tensor], list[Tensor]]:
+        """Each recording's cues, and its log probabilities with such errors as new recordings will have."""
         fits = [*ridge.without, ridge.whole]
         every = Linear(*(torch.cat(each, dim=-1) for each in zip(*fits, strict=True)))
         choices = torch.where(self._lone, len(fits) - 1, self._folds).split(self._lengths)
-        scores = []
-        for rows, choice in zip(self.with_means(memory), choices, strict=True):
-            logits = slide(lambda block: every(bank.responses(block).flatten(1)), bank.reach, rows)
-            scores.append(
-                logits.unflatten(1, (len(fits), -1))[torch.arange(len(rows)), choice].log_softmax(1)
-            )
-        return scores
+        cues, scores = [], []
+        for recording, choice in zip(self._recordings, choices, strict=True):
+            described = Describer(bank, every, memory)(recording.values, last=True)
+            assert described
+            logits = described.logits.unflatten(1, (len(fits), -1))[torch.arange(len(choice)), choice]
+            cues.append(described.cues)
+            scores.append(logits.log_softmax(dim=1))
+        return cues, scores

@@ -13,11 +13,10 @@ from ocp_mmaction.segmenting.runs import IGNORED
 
 _WIDTH, _FILTERS, _TAPS = 64, 2, 3
 _CROPS, _CROP = 8, 128
-_FEWEST_BATCHES, _MOST_BATCHES, _STEPS_A_BATCH = 40, 600, 16
+_FEWEST_BATCHES, _MOST_BATCHES, _STEPS_A_BATCH = 40, 600, 32
 _RATE, _DECAY, _WARM_UP = 0.01, 0.1, 0.15
 _DROPOUT, _SMOOTHING = 0.1, 0.02
 _WARP, _GAIN, _OFFSET, _NOISE = 0.25, 0.2, 0.5, 0.3
-_EVIDENCE = 0.5
 
 
 class Network(NamedTuple):
@@ -66,9 +65,8 @@ class Network(NamedTuple):
             ordered: If not, a filter's taps are made equal, so that it only averages.
             dropout: The share of each layer's filters to silence in each crop.
         """
-        hidden = F.linear(
-            torch.cat([x, _EVIDENCE * scores.exp().sqrt() * 4], dim=2), self.inward, self.offsets[0]
-        )
+        # Roots of probabilities are bounded, and together about as loud as the cues.
+        hidden = F.linear(torch.cat([x, 2 * (scores / 2).exp()], dim=2), self.inward, self.offsets[0])
         for layer, gap in enumerate(dilations):
             even = F.layer_norm(hidden, [_WIDTH])[:, :, None]
             taps = self.taps[layer] if ordered else self.taps[layer].mean(dim=0).expand(_TAPS, -1, -1)
@@ -102,14 +100,17 @@ def train_network(
     )
     stops, all_inputs, all_scores = lengths.cumsum(0), torch.cat(list(inputs)), torch.cat(list(scores))
     network = Network.untrained(all_inputs.shape[1] + all_scores.shape[1], all_scores.shape[1], bank.scales)
+    if (targets == IGNORED).all():
+        return network
     optimiser = torch.optim.AdamW(
         [each.requires_grad_() for each in network], weight_decay=_DECAY, fused=True
     )
     dilations = [each // bank.pace for each in bank.dilations]  # a crop holds one step in `pace`
     reach, half = sum(dilations), min(_CROP // 2, int(lengths.max()) // bank.pace + 1)
     places = bank.pace * torch.arange(-half - reach, half + reach)
-    known = int((targets != IGNORED).sum()) // bank.pace
-    batches = min(max(known // _STEPS_A_BATCH, _FEWEST_BATCHES), _MOST_BATCHES)
+    known = targets != IGNORED
+    batches = min(max(int(known.sum()) // bank.pace // _STEPS_A_BATCH, _FEWEST_BATCHES), _MOST_BATCHES)
+    chances = torch.where(known, chances, 0)
     middles = torch.searchsorted(chances.cumsum(0), chances.sum() * torch.rand(batches, _CROPS, 1).double())
     for batch, middle in enumerate(middles.clamp(max=len(chances) - 1)):
         done = (batch + 0.5) / batches

@@ -13,17 +13,17 @@ from typing_extensions import Self
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.segmenting.bank import Bank
 from ocp_mmaction.segmenting.chains import Chains
-from ocp_mmaction.segmenting.components import Components, RunningMean
+from ocp_mmaction.segmenting.components import Components
 from ocp_mmaction.segmenting.decoding import Decoder
+from ocp_mmaction.segmenting.describing import Describer
 from ocp_mmaction.segmenting.network import Network
 from ocp_mmaction.segmenting.ridge import Linear
 from ocp_mmaction.segmenting.runs import Runs
 from ocp_mmaction.segmenting.sliding import Sliding
 
 FORMAT_VERSION = 1
-_NETWORK_COMPONENTS, _LEVEL_LENGTH, _ENERGY_GAIN = 64, 2.4, 0.7
-_SCORE_WEIGHT = 0.5  # neighbouring steps read the same frames, so their scores are no separate evidence
-_PRIOR_WEIGHT = 0.5
+_RIDGE_SHARE = 0.4  # of the final scores. The network has fitted its few recordings too closely
+_PRIOR_WEIGHT = 0.5  # the chains know how common a class is too, so it is partly taken out of the scores
 
 
 class Settled(NamedTuple):
@@ -58,11 +58,13 @@ class Settings(NamedTuple):
     Attributes:
         memory: The steps that a recording's running mean remembers, or 0 if none is taken off.
         lag: The steps that the decoder waits.
+        weight: Of a step's scores against the durations and transitions.
         from_segments: Whether it was trained on recordings, and not on clips.
     """
 
     memory: int
     lag: int
+    weight: float
     from_segments: bool
 
 
@@ -106,15 +108,12 @@ class Segmenter:
         live = self.live()
         return Settled.joined([live.push(features, edges), live.finish()])
 
-    def describe(self, rows: Tensor) -> Tensor:
-        """The ridge's log probabilities beside the `cues`, from components with `bank.reach` to spare."""
-        logits = self.ridge(self.bank.responses(rows).flatten(1))
-        return torch.cat([logits.log_softmax(dim=1), cues(self.bank, rows)], dim=1)
-
     def score(self, rows: Tensor) -> Tensor:
-        """The final log probabilities, from described steps with the sum of the dilations to spare."""
-        scores, own = rows[None].tensor_split([len(self.prior)], dim=2)
-        return self.network(own, scores, self.bank.dilations, self.bank.ordered)[0].log_softmax(dim=1)
+        """Log probabilities, from the ridge's beside the cues, with the sum of the dilations to spare."""
+        scores, cues = rows[None].tensor_split([len(self.prior)], dim=2)
+        corrected = self.network(cues, scores, self.bank.dilations, self.bank.ordered)
+        reach = sum(self.bank.dilations)
+        return corrected.lerp(scores[:, reach:-reach], _RIDGE_SHARE)[0].log_softmax(dim=1)
 
     def to_state(self) -> dict[str, Tensor]:
         """The model as entries of a state dict."""
@@ -156,21 +155,12 @@ class Segmenter:
             ) from error
 
 
-def cues(bank: Bank, rows: Tensor) -> Tensor:
-    """What the network reads of each step: the first components' level, then the energies."""
-    level = bank.level(rows)[:, :_NETWORK_COMPONENTS]
-    return torch.cat(
-        [_LEVEL_LENGTH / level.shape[1] ** 0.5 * level, _ENERGY_GAIN * bank.energies(rows)], dim=1
-    )
-
-
 class Live:
     """One recording or stream. The answers are the same however it is cut into pushes. Memory is flat."""
 
     def __init__(self, segmenter: Segmenter) -> None:
         self._model = segmenter
-        self._with_mean = RunningMean(len(segmenter.components.spreads), segmenter.settings.memory)
-        self._describe = Sliding(segmenter.describe, segmenter.bank.reach)
+        self._describe = Describer(segmenter.bank, segmenter.ridge, segmenter.settings.memory)
         self._score = Sliding(segmenter.score, sum(segmenter.bank.dilations))
         self._decoder = Decoder(segmenter.chains, segmenter.settings.lag)
         labels = torch.from_numpy(segmenter.chains.labels)
@@ -200,11 +190,13 @@ class Live:
         return self._settle(np.append(labels, self._decoder.finish()))
 
     def _decode(self, components: Tensor, last: bool) -> np.ndarray:
-        described = self._describe(self._with_mean(components), last)
-        if described is None or (scores := self._score(described, last)) is None:
+        if (described := self._describe(components, last)) is None:
+            return np.zeros(0, int)
+        rows = torch.cat([described.logits.log_softmax(dim=1), described.cues], dim=1)
+        if (scores := self._score(rows, last)) is None:
             return np.zeros(0, int)
         self._probabilities = np.concatenate([self._probabilities, (scores.exp() @ self._classes).numpy()])
-        likelihoods = _SCORE_WEIGHT / self._model.bank.pace * (scores - _PRIOR_WEIGHT * self._model.prior)
+        likelihoods = self._model.settings.weight * (scores - _PRIOR_WEIGHT * self._model.prior)
         return self._decoder.push(likelihoods.numpy())
 
     def _settle(self, labels: np.ndarray) -> Settled:

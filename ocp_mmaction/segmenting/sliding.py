@@ -39,10 +39,3 @@ class Sliding:
 def with_ends(steps: Tensor, reach: int) -> Tensor:
     """A whole sequence, with its first and last step repeated for those outside it."""
     return steps[torch.arange(-reach, len(steps) + reach).clamp(0, len(steps) - 1)]
-
-
-def slide(function: Callable[[Tensor], Tensor], reach: int, steps: Tensor) -> Tensor:
-    """The results for a whole sequence."""
-    results = Sliding(function, reach)(steps, last=True)
-    assert results is not None
-    return results

@@ -58,13 +58,17 @@ def drop_motion(config: Config) -> None:
 
 
 def suit_segments(config: Config, train: LabelledSet, survey: Survey, keep_step: bool) -> Survey:
-    """Extract no more than segments need. Returns the survey with a store for those features."""
+    """Extract and train what timelines need, and no more. Returns the survey with a store for those features."""
     config.model.fusion = None  # a recording's global Fisher vector says nothing of one segment
+    if (learning := config.model.cls_head.get("learning")) is not None:
+        learning.setdefault("networks", 0)  # the segmenter has its own, and these would take far longer
     if survey.store is None:
         return survey
     settings = survey.store.settings
     if "motion" not in settings.frame_streams:
         settings = replace(settings, motion=None)
+    if settings.flow is None:
+        config.data.flow, settings = True, replace(settings, flow=True)
     if not keep_step and (step := _step_for(train, survey, settings.step)) != settings.step:
         say(f"The segments are long, so one frame in {step} gets features. data.step sets that.")
         config.data.step, settings = step, replace(settings, step=step)

@@ -119,7 +119,7 @@ def _prepare(
     try:
         return prepare_training(splits, survey, skip_bad)
     except TooFewTrajectoriesError:
-        if not (survey.store and survey.store.networks):
+        if not (survey.store and survey.store.settings.direct_streams):
             raise
     say("The videos are too short or too still for trajectories. Training on appearance alone.")
     adjusting.drop_motion(config)

@@ -16,11 +16,11 @@ def test_the_responses_are_means_before_and_after_less_the_latest_running_mean(p
     for each in (pace, 2 * pace):
         windows += [x[t - 2 * each + 1 : t - each + 1], x[t + each : t + 2 * each]]
     expected = torch.stack([each.mean(dim=0) for each in windows]) - x[: t + bank.reach + 1].mean(dim=0)
-    torch.testing.assert_close(bank.responses(RunningMean(2, 1000)(x))[4], expected)
+    torch.testing.assert_close(bank.responses(RunningMean(1000)(x))[4], expected)
 
 
 def test_the_baselines_filters_cannot_tell_which_way_time_runs():
-    bank, rows = Bank(1, 3, ordered=False), RunningMean(5, 0)(torch.randn(40, 5))
+    bank, rows = Bank(1, 3, ordered=False), RunningMean(0)(torch.randn(40, 5))
     for describe in (bank.responses, bank.energies):
         torch.testing.assert_close(describe(rows.flip(0)).flip(0), describe(rows))
 

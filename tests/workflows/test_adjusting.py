@@ -11,10 +11,13 @@ from ocp_mmaction.features.store import Store
 from ocp_mmaction.workflows.adjusting import suit_segments
 
 
-def suited(seconds, keep_step=False, reduction=None):
+def suited(seconds, keep_step=False, reduction=None, **data):
     """The config and the store's settings for segments of these lengths, by class, at 30 frames a second."""
     config = Config(
-        dict(data=dict(step=5, motion=dict(reduction=reduction)), model=dict(fusion=dict(cost=1)))
+        dict(
+            data=dict(step=5, motion=dict(reduction=reduction), **data),
+            model=dict(fusion=dict(cost=1), cls_head={}),
+        )
     )
     path, block = Path("a.mp4"), DataBlock.from_dict(config.data)
     clips = [Clip(path, (label,), "a", span=Span(0, each)) for label in (0, 1) for each in seconds[label]]
@@ -41,3 +44,9 @@ def test_motion_is_tracked_only_if_the_steps_read_it():
     config, settings = suited([[1], [1]])
     assert config.model.fusion is None and settings.motion is None
     assert suited([[1], [1]], reduction="pca")[1].motion.reduction == "pca"
+
+
+def test_segments_get_the_flow_unless_the_user_has_turned_it_off():
+    config, settings = suited([[1], [1]])
+    assert config.data.flow and settings.frame_streams == ["appearance", "flow"]
+    assert suited([[1], [1]], flow=False)[1].frame_streams == ["appearance"]

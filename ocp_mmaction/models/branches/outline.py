@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from ocp_mmaction.segmenting.components import principal_axes
+from ocp_mmaction.segmenting.components import standardising
 
 STEPS, MOST_COMPONENTS = 32, 64
 # Whitening evens out the components that hold more than this share of the variance, and leaves the rest.
@@ -56,9 +56,12 @@ class Outline(nn.Module):
     def observe(self, frames: Tensor, streams: Sequence[int]) -> None:
         """Take the centres and axes from some training frames, `(frames, channels)`."""
         frames = frames.cpu().float()  # for the same axes on any device, with or without linear algebra
-        centre, axes = principal_axes(frames, streams, self.components, rank=2 * self.components)
+        centre, gain = standardising(frames, streams)
+        standard = (frames - centre) * gain
+        rank = min(2 * self.components, *standard.shape)
+        axes = torch.svd_lowrank(standard, q=rank, niter=3)[2][:, : self.components]
         self.centre.copy_(centre)
-        self.axes[:, : axes.shape[1]] = axes
+        self.axes[:, : axes.shape[1]] = gain[:, None] * axes
 
     def whiten_for(self, outlines: Tensor) -> None:
         """Fit `whitened` to the training videos' outlines."""
