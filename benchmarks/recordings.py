@@ -5,14 +5,14 @@
 
 `join` writes an official split's lists, train.csv and test.csv, and its test clips end to end in a random
 order, as videos with the table joined.csv. `stream` pushes a table's test recordings through a model one step
-at a time, and scores that beside the whole file and beside other lags of the decoder.
+at a time, and scores that beside the whole file, other lags of the decoder, and `ocp predict`, which also
+takes the label from unfamiliar stretches.
 """
 
 import csv
 import math
 import tempfile
 import time
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -26,9 +26,11 @@ from ocp_mmaction.engine.records import prepare_testing
 from ocp_mmaction.engine.survey import survey_test_set
 from ocp_mmaction.engine.timelines import true_timeline
 from ocp_mmaction.models import FeatureRecognizer
-from ocp_mmaction.segmenting import Segmenter, Settled
+from ocp_mmaction.models.clips import ClipFeatures
+from ocp_mmaction.segmenting import BACKGROUND, Runs, Segmenter, Settled
 from ocp_mmaction.segmenting.scoring import ratios
 from ocp_mmaction.video import read_frames, write_video
+from ocp_mmaction.workflows.labelling import label_recording
 
 FPS, CLIPS_A_RECORDING = 30, 20
 FIGURES = ("frame_accuracy", "edit", "f1_50")
@@ -68,32 +70,43 @@ def stream(checkpoint: Path, table: Path, store: Path | None = None) -> None:
         block = DataBlock.from_dict(dict(test=str(table), store=str(store or scratch)))
         recordings = recordings_of(prepare_testing(*survey_test_set(block, trained), False, trained).test)
         step = np.median(np.diff(recordings[0].edges))
-        print(f"{'':<28}{'delay':>10}{''.join(f'{name:>16}' for name in FIGURES)}{'CPU-ms a step':>16}")
-        for title, variant, live in variants(segmenter, max(len(each.edges) for each in recordings)):
+        print(f"{'':<24}{'delay':>8}{''.join(f'{name:>16}' for name in FIGURES)}{'CPU-ms a step':>16}")
+        longest, half = max(len(each.edges) for each in recordings), segmenter.settings.lag // 2
+        rows = [
+            ("the file", whole, segmenter),
+            ("a step at a time", step_by_step, segmenter),
+            ("half the lag", whole, with_lag(segmenter, half)),
+            ("decoded at the end", whole, with_lag(segmenter, longest)),
+            ("ocp predict", lambda _, recording: predicted(model, recording), segmenter),
+        ]
+        for title, label, variant in rows:
             start = time.process_time()
-            scores = [ratios(true_timeline(each), label(variant, each, live).runs) for each in recordings]
+            scores = [ratios(true_timeline(each), label(variant, each)) for each in recordings]
             cost = 1000 * (time.process_time() - start) / sum(len(each.edges) - 1 for each in recordings)
             sums = [np.sum([each[name] for each in scores], axis=0) for name in FIGURES]
             figures = "".join(f"{100 * top / bottom:16.1f}" for top, bottom in sums)
-            print(f"{title:<28}{variant.delay * step:10.1f}{figures}{cost:16.2f}")
+            print(f"{title:<24}{variant.delay * step:8.1f}{figures}{cost:16.2f}", flush=True)
 
 
-def variants(segmenter: Segmenter, longest: int) -> Iterator[tuple[str, Segmenter, bool]]:
-    """Each row's title and model, and whether it is pushed one step at a time."""
-    yield "the file", segmenter, False
-    yield "a step at a time", segmenter, True
-    for title, lag in {"half the lag": segmenter.settings.lag // 2, "decoded at the end": longest}.items():
-        yield title, replace(segmenter, settings=segmenter.settings._replace(lag=lag)), False
+def with_lag(segmenter: Segmenter, lag: int) -> Segmenter:
+    return replace(segmenter, settings=segmenter.settings._replace(lag=lag))
 
 
-def label(segmenter: Segmenter, recording: Recording, step_by_step: bool) -> Settled:
-    """A recording's timeline."""
-    features, edges = recording.features(), recording.edges
-    if not step_by_step:
-        return segmenter.label(features, edges)
-    live = segmenter.live()
+def whole(segmenter: Segmenter, recording: Recording) -> Runs:
+    return segmenter.label(recording.features(), recording.edges).runs
+
+
+def step_by_step(segmenter: Segmenter, recording: Recording) -> Runs:
+    features, edges, live = recording.features(), recording.edges, segmenter.live()
     parts = [live.push(features[step : step + 1], edges[step : step + 2]) for step in range(len(features))]
-    return Settled.joined([*parts, live.finish()])
+    return Settled.joined([*parts, live.finish()]).runs
+
+
+def predicted(model: FeatureRecognizer, recording: Recording) -> Runs:
+    clip = ClipFeatures(recording.path, {"features": recording.features()}, recording.edges, recording.unit)
+    stretches, classes = label_recording(model, clip).stretches, model.description.classes
+    labels = [BACKGROUND if each.label is None else classes.index(each.label) for each in stretches]
+    return Runs.of(np.array(labels), np.array([*(each.start for each in stretches), stretches[-1].end]))
 
 
 if __name__ == "__main__":

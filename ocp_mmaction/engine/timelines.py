@@ -36,8 +36,7 @@ def segmenter_for(model: FeatureRecognizer, dataset: Any, rows: Sequence[int], s
             )
         seen = {record["filename"] for record in records if not record["unseen"]}
         takes = [
-            Take(each.features, _relabelled(each.labels, each), each.source, str(each.path) not in seen)
-            for each in whole
+            Take(each.features, step_labels(each), each.source, str(each.path) not in seen) for each in whole
         ]
         return fit(takes)
 
@@ -56,6 +55,16 @@ def true_timeline(recording: Recording) -> Runs:
     """What the user's table says, in exact times."""
     starts, ends, labels = map(np.array, zip(*recording.timeline, strict=True))
     return Runs.of(_relabelled(labels, recording), np.append(starts, ends[-1]))
+
+
+def step_labels(recording: Recording) -> np.ndarray:
+    """Each step's label. An event that falls between two steps' middles gets the step that holds its own."""
+    labels, truth = _relabelled(recording.labels, recording), true_timeline(recording)
+    middles = (truth.edges[:-1] + truth.edges[1:]) / 2
+    steps = np.searchsorted(recording.edges[1:-1], middles, side="right")
+    brief = (truth.labels >= 0) & (truth.lengths < np.diff(recording.edges)[steps])
+    labels[steps[brief]] = truth.labels[brief]
+    return labels
 
 
 def _relabelled(labels: np.ndarray, recording: Recording) -> np.ndarray:

@@ -26,7 +26,8 @@ class FlowGrid:
         self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
         self._flow.setFinestScale(1)
         self._latest: np.ndarray | None = None
-        self._compared, self._compared_at = np.zeros(0, np.uint8), 0  # the last frame that was in a pair
+        self._compared: np.ndarray = np.zeros(0)  # the last frame that was in a pair
+        self._compared_at = 0
         self._sum = np.zeros(WIDTH, np.float32)
         self._rows: list[np.ndarray] = []
 

@@ -45,7 +45,7 @@ class Chains(NamedTuple):
         before = np.concatenate([np.append(IGNORED, each.labels[:-1]) for each in timelines])
         idle = labels == BACKGROUND
         following = _following(timelines, classes) if in_order else np.full((classes, classes), 1 / classes)
-        firsts, staying, columns, phase_labels = [0], [], [], []
+        firsts, staying, columns, phase_labels = [0], list[float](), list[int](), list[int]()
 
         def add_chain(states: int, mean: float, own_columns: np.ndarray) -> None:
             firsts.append(firsts[-1] + states)

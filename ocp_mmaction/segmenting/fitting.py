@@ -93,7 +93,7 @@ def fit_segmenter(
 
 def _fit_components(takes: Sequence[Take], streams: Sequence[int]) -> Components:
     chosen = torch.randperm(len(takes))[:_SAMPLED_TAKES].tolist()
-    sample, steps = [], 0
+    sample, steps = [], 0.0
     for features in (takes[row].features() for row in chosen):
         rows = torch.randperm(len(features))[: _SAMPLED_STEPS // len(chosen)].numpy()
         sample.append(torch.from_numpy(features[rows].astype(np.float32)))

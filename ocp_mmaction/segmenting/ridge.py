@@ -1,6 +1,7 @@
 """Ridge regression from a step's responses to its phase, with held-out scores for each fold."""
 
 import math
+from functools import reduce
 from itertools import product
 from typing import NamedTuple
 
@@ -57,8 +58,8 @@ class Ridge(NamedTuple):
             _Moments.of(x[folds == fold].mul_(gains), targets[folds == fold], width)
             for fold in folds.unique()
         ]
-        total = _Moments(*map(sum, zip(*parts, strict=True)))
-        prior = ((total.target_sum + 1) / (total.count + width)).log()
+        total = _Moments(*(reduce(torch.add, each) for each in zip(*parts, strict=True)))
+        prior = ((total.target_sum + 1) / (total.steps + width)).log()
         rests = [total.less(part) if len(parts) > 1 else total for part in parts]
         rows = judged.nonzero()[:: 1 + int(judged.sum()) * width // _JUDGED_VALUES, 0]
         sample, trials = x[rows] * gains, []
@@ -78,7 +79,7 @@ class Ridge(NamedTuple):
 class _Moments(NamedTuple):
     """All that ridge regression needs of some steps. Those of folds add up."""
 
-    count: int
+    steps: Tensor
     sum: Tensor
     target_sum: Tensor
     products: Tensor
@@ -88,13 +89,19 @@ class _Moments(NamedTuple):
     def of(cls, x: Tensor, targets: Tensor, width: int) -> Self:
         array, sums = x.numpy(), torch.zeros(width, x.shape[1]).index_add_(0, targets, x)
         products = torch.from_numpy(array.T @ array)  # NumPy computes only half of it
-        return cls(len(x), x.sum(dim=0), torch.bincount(targets, minlength=width).float(), products, sums.T)
+        return cls(
+            torch.tensor(len(x)),
+            x.sum(dim=0),
+            torch.bincount(targets, minlength=width).float(),
+            products,
+            sums.T,
+        )
 
     def less(self, part: "_Moments") -> "_Moments":
         return _Moments(*(own - other for own, other in zip(self, part, strict=True)))
 
     def solve(self, penalty: float) -> Linear:
-        mean, shares = self.sum / self.count, self.target_sum / self.count
+        mean, shares = self.sum / self.steps, self.target_sum / self.steps
         scatter = torch.addr(self.products, self.sum, mean, alpha=-1)
         scatter.diagonal().add_(penalty * self.products.diagonal().mean() + 1e-6)
         cross = torch.addr(self.target_products, self.sum, shares, alpha=-1)
