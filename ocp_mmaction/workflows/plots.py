@@ -73,7 +73,7 @@ def draw_prediction(path: Path, prediction: Prediction) -> None:
     else:
         rows = [_ROW] * min(_TOP_CLASSES, len(prediction.scores))
     heights = rows if strip is None else [0.93 * _WIDTH * strip.shape[0] / strip.shape[1], *rows]
-    with _figure(path, _WIDTH, sum(heights) + 0.3 * len(rows) + 1) as figure:
+    with _figure(path, _WIDTH, sum(heights) + 0.3 * len(rows) + 1.2) as figure:
         column = list(figure.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)[:, 0])
         name = _short(prediction.path.absolute().name, 90) if prediction.path else ""
         figure.suptitle(f"{name} (unfamiliar)" if prediction.unfamiliar else name)
@@ -87,7 +87,7 @@ def draw_prediction(path: Path, prediction: Prediction) -> None:
             _draw_evidence(column, prediction)
         column[-1].set(xlim=(start, end), xlabel=f"Time in {prediction.unit}")
         named = column[-1] if timeline else column[0]
-        figure.legend(*named.get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
+        figure.legend(*named.get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
 
 
 def _film_strip(prediction: Prediction) -> np.ndarray | None:
@@ -162,7 +162,7 @@ def _draw_timeline(band: Axes, curves: Axes, timeline: Timeline, unit: str) -> N
     names, totals, peaks = timeline.classes, timeline.totals, timeline.scores.max(axis=0)
     ranking = sorted(range(len(names)), key=lambda label: (-totals[names[label]].time, -peaks[label]))
     shown = sorted(ranking[:_TIMELINE_CLASSES])  # so a few classes keep their colours in every picture
-    colours = dict.fromkeys(names, "0.7") | {names[label]: f"C{rank}" for rank, label in enumerate(shown)}
+    colours = dict.fromkeys(names, "0.85") | {names[label]: f"C{rank}" for rank, label in enumerate(shown)}
     letter = (timeline.edges[-1] - timeline.edges[0]) / _LETTERS_A_LINE
     for row, lane in enumerate(_lanes(timeline.stretches)):
         bars = [(each.start, each.end - each.start) for each in lane]
