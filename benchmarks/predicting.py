@@ -52,7 +52,7 @@ def timed(checkout: Path, model: Path, clip: Path) -> tuple[float, float]:
 def stream(model: Path, video: Path, minutes: float = 1) -> None:
     """CPU time and memory after each tenth of the stream."""
     source = ["ffmpeg", "-v", "error", "-stream_loop", "-1", "-i", video, "-an", "-r", str(FPS)]
-    source += ["-s", f"{WIDTH}x{HEIGHT}", "-pix_fmt", "yuv420p", "-c:v", "rawvideo", "-f", "nut", "-"]
+    source += ["-s", f"{WIDTH}x{HEIGHT}", "-pix_fmt", "yuv420p", "-f", "yuv4mpegpipe", "-"]
     seconds = 60 * minutes / PARTS
     with (
         subprocess.Popen(source, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as ffmpeg,

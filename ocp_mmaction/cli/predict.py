@@ -66,7 +66,7 @@ def predict(
         raise InputError("A stream (-) comes alone, and gives a timeline as text, --json or --csv.")
     if is_live and sys.stdin.isatty():
         raise InputError(
-            "Nothing is piped in. Try: ffmpeg -i INPUT -c:v rawvideo -f nut - | ocp predict MODEL -"
+            "Nothing is piped in. Try: ffmpeg -i INPUT -pix_fmt yuv420p -f yuv4mpegpipe - | ocp ..."
         )
     if subtitles and timeline is False:
         raise InputError("--subtitles are a timeline's. Leave out --no-timeline.")

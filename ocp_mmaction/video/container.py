@@ -13,7 +13,7 @@ from av.stream import Disposition
 from ocp_mmaction.errors import InputError
 
 REMEDY = "Copy or export it again, or leave it out."
-STREAM_REMEDY = "Pipe a format that needs no seeking, as `ffmpeg -i INPUT -c:v rawvideo -f nut -` does."
+STREAM_REMEDY = "Pipe a format that needs no seeking: ffmpeg -i INPUT -pix_fmt yuv420p -f yuv4mpegpipe - |"
 
 # Without playlists (hls, concat, dash), which would open the files and addresses they name.
 # Nor those that would make a video of text (tty) or of a still image; jpeg_pipe is how large MJPEG shows.

@@ -20,7 +20,8 @@ def assert_same(frames, expected):
 
 
 @pytest.mark.parametrize(
-    ("form", "codec"), [("nut", "rawvideo"), ("matroska", "libx264"), ("mpegts", "libx264")]
+    ("form", "codec"),
+    [("yuv4mpegpipe", "rawvideo"), ("nut", "rawvideo"), ("matroska", "libx264"), ("mpegts", "libx264")],
 )
 def test_a_pipe_gives_its_file_s_frames_before_it_is_closed(scene, encode, form, codec):
     path = encode("saved", [scene(n / 240) for n in range(240)], codec, form=form, piped=True)
@@ -44,7 +45,7 @@ def test_a_pipe_gives_its_file_s_frames_before_it_is_closed(scene, encode, form,
 
 @pytest.mark.parametrize("content", [b"", b"label,start,end\n" * 99, b"ffconcat version 1.0\nfile a.mp4\n"])
 def test_a_stream_that_is_no_video_is_refused(content):
-    with pytest.raises(InputError, match=r"The stream .* -f nut"):
+    with pytest.raises(InputError, match=r"The stream .* ffmpeg"):
         list(read_stream(io.BytesIO(content), SMALL))
 
 
