@@ -23,9 +23,9 @@ _ROW, _LANE = 1.3, 0.35
 _LETTERS_A_LINE = 140
 _STRIP_FRAMES = 9
 _TOP_CLASSES = 3
-_TIMELINE_CLASSES = 10
 # Colour-blind readers can tell these apart.
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
+_CLASS_COLOURS = ("#009e73", "#d55e00", "#0072b2", "#e69f00", "#cc79a7", "#56b4e9", "C4", "C5", "C7", "C8")
 _STYLE = {"text.parse_math": False, "font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
 
 
@@ -161,8 +161,9 @@ def _draw_timeline(band: Axes, curves: Axes, timeline: Timeline, unit: str) -> N
     """The stretches in their classes' colours, above the probabilities of the classes that last longest."""
     names, totals, peaks = timeline.classes, timeline.totals, timeline.scores.max(axis=0)
     ranking = sorted(range(len(names)), key=lambda label: (-totals[names[label]].time, -peaks[label]))
-    shown = sorted(ranking[:_TIMELINE_CLASSES])  # so a few classes keep their colours in every picture
-    colours = dict.fromkeys(names, "0.85") | {names[label]: f"C{rank}" for rank, label in enumerate(shown)}
+    shown = sorted(ranking[: len(_CLASS_COLOURS)])  # so a few classes keep their colours in every picture
+    colours = dict.fromkeys(names, "0.85")
+    colours |= {names[label]: colour for label, colour in zip(shown, _CLASS_COLOURS, strict=False)}
     letter = (timeline.edges[-1] - timeline.edges[0]) / _LETTERS_A_LINE
     for row, lane in enumerate(_lanes(timeline.stretches)):
         bars = [(each.start, each.end - each.start) for each in lane]
