@@ -60,7 +60,7 @@ def drop_motion(config: Config) -> None:
 def suit_segments(config: Config, train: LabelledSet, survey: Survey, keep_step: bool) -> Survey:
     """Extract and train only what timelines need. Returns the survey with a store for those features."""
     config.model.fusion = None  # a recording's global Fisher vector says nothing of one segment
-    if (learning := config.model.cls_head.get("learning")) is not None:
+    if isinstance(learning := config.model.cls_head.get("learning"), dict):
         learning.setdefault("networks", 0)  # the segmenter has its own, and these would take far longer
     if survey.store is None:
         return survey
