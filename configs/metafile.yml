@@ -5,7 +5,7 @@ Collections:
       URL: https://arxiv.org/abs/1602.00224
       Title: Order-aware Convolutional Pooling for Video Based Action Recognition
 
-# Measured with release 0.1.0. Top-1 is the mean of the three official splits. Parameters are the head's.
+# The first two were measured with release 0.1.0. Top-1 is the mean of the three official splits. Parameters are the head's.
 Models:
   - Name: ocp_jhmdb
     Config: configs/ocp_jhmdb.py
@@ -35,23 +35,23 @@ Models:
     Config: configs/ocp_jhmdb_fast.py
     In Collection: OCP
     Metadata:
-      Parameters: 562581
+      Parameters: 1275669
       Training Data: J-HMDB
     Modality: RGB
     Results:
       - Dataset: J-HMDB
         Task: Action Recognition
         Metrics:
-          Top 1 Accuracy: 79.9
+          Top 1 Accuracy: 85.5
   - Name: ocp_jhmdb_best
     Config: configs/ocp_jhmdb_best.py
     In Collection: OCP
     Metadata:
-      Parameters: 3164181
+      Parameters: 1574421
       Training Data: J-HMDB
     Modality: RGB
     Results:
       - Dataset: J-HMDB
         Task: Action Recognition
         Metrics:
-          Top 1 Accuracy: 85.3
+          Top 1 Accuracy: 85.9

@@ -1,4 +1,3 @@
-import csv
 from itertools import product
 
 import mmengine
@@ -12,7 +11,7 @@ from ocp_mmaction.engine.survey import survey_splits
 from ocp_mmaction.workflows.configs import CONFIGS, load_config
 from ocp_mmaction.workflows.trials import run_trial
 from tools.result_tables import runs
-from tools.result_tables.report import draw_figure, write_table
+from tools.result_tables.report import draw_figure, read_runs, write_table
 from tools.result_tables.runs import Result, run_cell
 from tools.result_tables.tables import TABLES, Setting
 
@@ -87,11 +86,10 @@ def test_shuffled_labels_cross_validate_at_chance(real_data, tmp_path):
 
 
 def test_the_metafile_has_the_figures_of_the_recipes_table():
-    with (CONFIGS.parent / "docs/results/recipes.csv").open() as file:
-        measured = list(csv.DictReader(file))
-    labels = {
-        f"configs/{row.config}": name for name, row in TABLES["recipes"].rows.items() if not row.overrides
-    }
+    tables = ("recipes", "paper")
+    measured = [run for table in tables for run in read_runs(CONFIGS.parent / "docs", table)]
+    rows = [each for table in tables for each in TABLES[table].rows.items()]
+    labels = {f"configs/{row.config}": name for name, row in rows if not row.overrides}
     models = mmengine.load(CONFIGS / "metafile.yml")["Models"]
     assert {model["Config"] for model in models} == set(labels)
     for model in models:

@@ -30,7 +30,6 @@ def export(module: nn.Module, example: np.ndarray, path: Path) -> None:
             str(path),
             input_names=["images"],
             opset_version=17,
-            custom_opsets={"com.microsoft": 1},
             dynamo=False,  # the other exporter takes several times as long
         )
 
