@@ -3,4 +3,4 @@
 import pytest
 import torch
 
-needs_export = pytest.mark.skipif(torch.__version__ < "2.7", reason="exporting needs torch 2.7")
+needs_export = pytest.mark.skipif(torch.__version__ < "2.7", reason="the head as one graph needs torch 2.7")

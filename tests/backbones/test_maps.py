@@ -170,7 +170,7 @@ def test_2d_head_exports_for_any_number_of_views():
     torch.testing.assert_close(program.module()(rows), head(rows))
 
 
-@pytest.mark.parametrize("training", [False, True])
+@pytest.mark.parametrize("training", [pytest.param(False, marks=needs_export), True])
 def test_compiled_head_gives_the_same_scores_and_gradients(training):
     eager, head = make_head().train(training), make_head().train(training)
     compiled = torch.compile(head, backend="aot_eager", fullgraph=not training)

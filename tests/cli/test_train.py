@@ -171,6 +171,7 @@ def test_with_a_full_store_each_clip_is_hashed_once_and_never_opened(
 ):
     words = [drawn_videos / "train", "--test", video_run.clips, "--store", video_run.out / "features"]
     with (
+        mock.patch.object(store, "stamp_of", return_value=None),  # as for files too new to be remembered
         mock.patch.object(store, "digest_file", wraps=store.digest_file) as hashing,
         mock.patch.object(av, "open") as opening,
     ):

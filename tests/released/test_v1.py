@@ -59,7 +59,7 @@ def scores_in_testing(name, checkpoint):
 def test_a_checkpoint_scores_as_it_did_on_the_store_with_nothing_computed_again(name, no_decoding):
     assert_scores(scores_in_testing(name, f"{name}.pth"), name, FROM_FEATURES)
     new = {path.parent.name for path in Path("store").rglob("*.np?") if not (V1 / path).exists()}
-    assert all(name.startswith("length-") for name in new)
+    assert all(name.startswith(("length-", "digests")) for name in new)
 
 
 @pytest.mark.parametrize("name", ["fused", "mid_run"])
