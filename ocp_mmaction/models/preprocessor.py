@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.func import functional_call
-from torch.utils.checkpoint import checkpoint
 
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.pooling.ops import has_kernels
@@ -55,6 +54,8 @@ class Unread(NamedTuple):
         """The function's result. A module in training keeps nothing for its gradient, and runs again then."""
         if not (isinstance(function, nn.Module) and function.training and torch.is_grad_enabled()):
             return function(self.frames, self.lengths)
+        from torch.utils.checkpoint import checkpoint  # in torch 2.4 it imports sympy, which takes a second
+
         # Training moves a module's statistics. The second run moves only a copy, as the first found them.
         buffers = iter([{}, {name: each.clone() for name, each in function.named_buffers()}])
         return checkpoint(

@@ -236,12 +236,11 @@ def test_a_stream_that_ends_abruptly_still_gives_its_last_event(ocp, video_run, 
 
 def test_a_prediction_imports_no_library_that_only_training_or_drawing_needs(video_run):
     clip, checkpoint = next(video_run.clips.rglob("*.mp4")), video_run.out / "model.pth"
-    code = "import torch; from ocp_mmaction.cli import main; main()"
+    code = "from ocp_mmaction.cli import main; main()"
     command = [sys.executable, "-X", "importtime", "-c", code, "predict", checkpoint, clip]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
-    names = [line.rpartition("|")[2].strip() for line in done.stderr.splitlines()]
-    imported = set(names[names.index("torch") :])  # torch 2.4 imports sympy by itself
-    assert "av" in imported
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "torch" in imported
     assert not imported & {
         *("mmaction", "mmcv", "mmengine", "timm", "transformers", "torchvision", "torch._dynamo", "sympy"),
         *("sklearn", "pandas", "matplotlib", "scipy.stats", "scipy.spatial"),
