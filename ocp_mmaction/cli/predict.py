@@ -42,7 +42,9 @@ def predict(
     table: Annotated[
         Path | None, typer.Option("--csv", metavar="FILE.csv", help="Write a table for a spreadsheet.")
     ] = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace that table if it exists.")] = False,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace an earlier table or subtitles.")
+    ] = False,
     explain: Annotated[bool, typer.Option("--explain", help="Draw why, or the timeline.")] = False,
     subtitles: Annotated[bool, typer.Option("--subtitles", help="Write each timeline as subtitles.")] = False,
     out: Annotated[Path, typer.Option(help="The folder for pictures and subtitles.")] = Path("explanations"),
@@ -83,10 +85,12 @@ def predict(
             predictor = Predictor(checkpoint, device, weights)
         printer = _Printer(results, predictor.classes, as_json)
         if is_live:
+            if (segmenter := predictor.model.segmenter) and window is None:
+                typer.echo(f"An event is printed about {segmenter.delay} steps after its end.", err=True)
             _follow(predictor.live(**asked), printer, tables)
             return
         answers = predictor.predict_all(inputs, timeline=subtitles or timeline, explain=explain, **asked)
-        _report(answers, printer, tables, ClipFiles(out, explain, subtitles).write)
+        _report(answers, printer, tables, ClipFiles(out, explain, subtitles, overwrite).write)
 
 
 def _report(

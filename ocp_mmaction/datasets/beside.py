@@ -91,7 +91,7 @@ class FilesBeside:
     def read(self, clip: Path, edges: np.ndarray, unit: Unit = "seconds") -> np.ndarray:
         """`(steps, width)`: a clip's file, brought to the steps between `edges`."""
         file, fps, length = self.file_of(clip), self.stream.fps, float(edges[-1])
-        features = read_features(file, self.width, self.stream.time_axis, self.stream.columns)
+        features = read_features(file, self.width, self.stream.time_axis, self.stream.columns, fps)
         if fps and unit == "steps":
             raise InputError(f"{file} has a rate, but {clip} has none to meet it. Give that with --fps.")
         if fps and abs(len(features) / fps - length) > _SLACK_ROWS / fps + _SLACK_SECONDS:

@@ -136,7 +136,8 @@ def require_within(clips: Iterable[Clip], durations: Mapping[Path, float], unit:
 def unlabelled_note(clips: Iterable[Clip], durations: Mapping[Path, float], is_ignored: bool) -> str:
     """A line on the time that no segment covers."""
     covered, reached = 0.0, defaultdict[Path, float](float)
-    for (start, end), clip in sorted(((c.span, c) for c in clips if c.span), key=lambda pair: pair[0]):
+    spans = [(c.span, c) for c in clips if c.span and (is_ignored or not c.is_blank)]
+    for (start, end), clip in sorted(spans, key=lambda pair: pair[0]):
         if clip.path in durations:
             covered += max(0, min(end, durations[clip.path]) - max(start, reached[clip.path]))
             reached[clip.path] = max(end, reached[clip.path])

@@ -144,5 +144,5 @@ def _too_few(classes: Sequence[str], sizes: Sequence[Counter[int]]) -> str:
     return (
         "There are too few clips to hold out a test set. At least two classes need two sources each, one to "
         "train on and one to test. Copies of a file and clips of one group count as one source."
-        f"{''.join(lines)}\nAdd clips, or give test clips with --test."
+        f"{''.join(lines)}\nAdd clips or recordings, or give test clips with --test."
     )

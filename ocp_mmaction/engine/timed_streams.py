@@ -49,7 +49,9 @@ def _keep(survey: Survey, trained_fps: float | None, path: Path) -> Timed:
     if survey.store:
         edges = survey.store.edges(survey.inventory.items[path])
     else:
-        features = read_features(path, survey.channels, survey.time_axis, survey.columns)
+        features = read_features(
+            path, survey.channels, survey.time_axis, survey.columns, survey.fps or trained_fps
+        )
         streams[FEATURE_FILES], edges, unit = at_trained_rate(features, survey.fps, trained_fps)
     streams |= {name: files.read(path, edges, unit) for name, files in survey.beside.items()}
     folder = Path(survey.block.store, f"v{FORMAT_VERSION}", "timed")

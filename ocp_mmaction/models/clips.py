@@ -217,7 +217,8 @@ class ClipReader:
         if trained.encoder and trained.files:
             raise InputError(f"{path} holds features, but this model joins files to a video. Give the video.")
         width = trained.streams.get(FEATURE_FILES, trained.width)
-        return self._of_features(path, read_features(path, width, trained.time_axis, trained.columns))
+        fps = self.fps or (None if trained.encoder else trained.fps)
+        return self._of_features(path, read_features(path, width, trained.time_axis, trained.columns, fps))
 
     def _of_features(self, path: Path, features: np.ndarray) -> ClipFeatures:
         if GLOBAL_STREAM in self._stream_names:

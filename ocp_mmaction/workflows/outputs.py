@@ -113,8 +113,8 @@ def _is_own_table(path: Path) -> bool:
 class ClipFiles:
     """Writes each clip's picture and subtitles, as far as they are wanted, into a folder."""
 
-    def __init__(self, folder: Path, picture: bool, subtitles: bool) -> None:
-        self._folder, self._picture, self._subtitles = folder, picture, subtitles
+    def __init__(self, folder: Path, picture: bool, subtitles: bool, overwrite: bool) -> None:
+        self._folder, self._picture, self._subtitles, self._overwrite = folder, picture, subtitles, overwrite
         self._taken: Counter[str] = Counter()
 
     def write(self, prediction: Prediction) -> dict[str, str]:
@@ -126,7 +126,7 @@ class ClipFiles:
         number, written = count if count > 1 else "", {}
         if self._subtitles:
             written["subtitles"] = self._folder / f"{stem}.timeline{number}.srt"
-            write_subtitles(written["subtitles"], prediction)
+            write_subtitles(written["subtitles"], prediction, self._overwrite)
         if self._picture:
             from ocp_mmaction.workflows.plots import draw_prediction  # matplotlib is slow to import
 
@@ -135,8 +135,8 @@ class ClipFiles:
         return {kind: str(path) for kind, path in written.items()}
 
 
-def write_subtitles(path: Path, prediction: Prediction) -> None:
-    """Write a timeline's labels as a SubRip file."""
+def write_subtitles(path: Path, prediction: Prediction, overwrite: bool = False) -> None:
+    """Write a timeline's labels as a SubRip file. One that says otherwise may have been corrected by hand."""
     assert prediction.timeline
     if prediction.unit != "seconds":
         raise InputError(f"{prediction.path} has no rate, which subtitles need. Give it with --fps.")
@@ -146,8 +146,11 @@ def write_subtitles(path: Path, prediction: Prediction) -> None:
         f"{' '.join(label.split()).translate(_MARKUP)} ({each.confidence:.0%})\n\n"
         for number, (each, label) in enumerate(labelled, 1)
     ]
+    content = "".join(cues).encode("utf-8-sig", errors="replace")
+    if path.exists() and not overwrite and path.read_bytes() != content:
+        raise InputError(f"{path} holds other subtitles. Add --overwrite, or choose another --out.")
     with atomic_path(path) as partial:
-        partial.write_text("".join(cues), "utf-8-sig", errors="replace")
+        partial.write_bytes(content)
 
 
 def _clock(seconds: float) -> str:

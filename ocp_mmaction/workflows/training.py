@@ -75,6 +75,8 @@ def train_model(
         _, average = _train_each(averaging, prepared[: len(tests)], "average pooling", staging / "logs")
 
         description = trial.model.description
+        if trial.model.familiarity is None and not description.multi_label:
+            say("With so few clips or classes, the model cannot tell when a clip is like none of them.")
         metrics = metrics_of(answers, trial.model, prepared[-1].skipped, average) | dict(
             train_clips=len(prepared[-1].train),
             val_clips=len(prepared[-1].val),

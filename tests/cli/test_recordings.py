@@ -59,6 +59,18 @@ def rows_of(path):
         return list(csv.reader(file))
 
 
+def test_corrected_subtitles_are_replaced_only_on_request(ocp, run, tmp_path):
+    words = ["predict", run.model, run.new, "--subtitles", "--out", tmp_path]
+    for _ in range(2):
+        ocp(*words)
+    [path] = tmp_path.glob("*.srt")
+    path.write_text("mine")
+    assert "--overwrite" in ocp(*words, fails=True).err
+    assert path.read_text() == "mine"
+    ocp(*words, "--overwrite")
+    assert "-->" in path.read_text()
+
+
 def test_a_model_of_segments_gives_a_timeline_in_every_form(ocp, run, tmp_path):
     options = ["--csv", tmp_path / "a.csv", "--subtitles", "--explain", "--out", tmp_path, "--json"]
     record = json.loads(ocp("predict", run.model, run.new, *options).out)

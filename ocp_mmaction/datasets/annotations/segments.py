@@ -136,7 +136,7 @@ def _require_a_rate(where: str, path: Path, times: Times, rates: Rates) -> None:
     if (are_features or path.is_dir()) and not (rates.fps or counts):
         what, header = ("rows", "step") if are_features else ("images", "frame")
         raise InputError(
-            f"{where}: {times} cannot be placed in {path.name}, whose {what} have no times. Say how many "
+            f"{where}: {times} cannot be placed in {path.name}, whose {what} have no rate. Say how many "
             f"there are a second with {FPS_OPTION}. If the numbers count its {what}, head the columns "
             f"start_{header} and end_{header}."
         )

@@ -12,6 +12,7 @@ import torch
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.video import visible_entries
 
+from .clocks import Clock
 from .formats import FEATURE_SUFFIXES, READERS, TABLE_SUFFIXES
 from .tables import Table
 
@@ -37,6 +38,7 @@ class Matrix:
         person_width: For keypoints, the channels of one person.
         names: The channels' headers, in a table that has them.
         notes: What was picked, joined or left out.
+        clock: A table's column of times or row numbers.
     """
 
     values: np.ndarray
@@ -45,6 +47,7 @@ class Matrix:
     person_width: int | None = None
     names: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    clock: Clock | None = None
 
 
 def read_matrix(path: Path) -> Matrix:
@@ -54,7 +57,11 @@ def read_matrix(path: Path) -> Matrix:
     content = _load(path)
     if isinstance(content, Table):
         return Matrix(
-            content.values, (0,) if content.names else (0, 1), names=content.names, notes=content.notes
+            content.values,
+            (0,) if content.names else (0, 1),
+            names=content.names,
+            notes=content.notes,
+            clock=content.clock,
         )
     array, scores, notes = _pick(path, content)
     if scores is not None:

@@ -19,7 +19,11 @@ _CHECKED_AT_ONCE = 1 << 20  # values
 
 
 def read_features(
-    path: Path | str, channels: int | None = None, time_axis: int | None = None, columns: Sequence[str] = ()
+    path: Path | str,
+    channels: int | None = None,
+    time_axis: int | None = None,
+    columns: Sequence[str] = (),
+    fps: float | None = None,
 ) -> np.ndarray:
     """Read one clip's features from a file, or from a folder of one array a frame. No code in it is run.
 
@@ -31,6 +35,7 @@ def read_features(
             mmaction2's extractor: turning whatever looks turned would miss the square ones. Keypoints,
             folders and tables with a header show their own.
         columns: The headers that the channels are known by. A table that has them elsewhere is refused.
+        fps: The rate that its rows are taken to have. A table whose times say otherwise is refused.
 
     Returns:
         Finite, contiguous (time, channels) values: float16 if stored so, else float32. A large float16 `.npy`
@@ -40,6 +45,8 @@ def read_features(
     matrix = read_matrix(path)
     array = _time_first(path, matrix, channels, time_axis)
     require_columns(path, matrix.names, columns)
+    if fps and matrix.clock:
+        matrix.clock.require_rate(path, fps)
     return finite_features(array, path)
 
 

@@ -16,6 +16,8 @@ from ocp_mmaction.datasets.decoding import decoded
 from ocp_mmaction.datasets.headers import LABELS, SOURCES, role_of, squeezed
 from ocp_mmaction.errors import InputError
 
+from .clocks import Clock
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -41,11 +43,12 @@ _ABOUT_THE_CLIP = re.compile(
 
 
 class Table(NamedTuple):
-    """(time, channels) values, the channels' headers if they have any, and what was left out."""
+    """(time, channels) values, the channels' headers if they have any, what was left out, and its clock."""
 
     values: np.ndarray
     names: tuple[str, ...]
     notes: tuple[str, ...]
+    clock: Clock | None
 
 
 @dataclass(frozen=True)
@@ -108,7 +111,7 @@ def read_table(path: Path) -> Table:
     cells.index += layout.lines_above + 1  # line numbers
     if len(longer := cells.index[cells[len(layout.names)].notna()]):
         raise InputError(f"{path}, line {longer[0]}: it has more cells than the rows above. Mend that row.")
-    _check_order(path, cells, layout)
+    clock = _checked_clock(path, cells, layout)
     values, channels = _numbers(path, cells[layout.channels], layout), layout.channels
     if channels[0] == 0 and _first_column_counts(values, layout.names[0]):
         values, channels = values[:, 1:], channels[1:]
@@ -117,7 +120,7 @@ def read_table(path: Path) -> Table:
     if dropped := sorted(set(range(len(layout.names))) - set(channels)):
         notes.append(f"columns left out: {', '.join(map(layout.title, dropped))}")
     names = tuple(layout.names[column] for column in channels)
-    return Table(values, names if any(names) else (), tuple(notes))
+    return Table(values, names if any(names) else (), tuple(notes), clock)
 
 
 def _text(path: Path) -> str:
@@ -254,8 +257,8 @@ def _in_plain_notation(path: Path, cells: "pd.DataFrame") -> "pd.Series":
     return texts.str.replace(",", ".")
 
 
-def _check_order(path: Path, cells: "pd.DataFrame", layout: _Layout) -> None:
-    """Refuse rows that are sorted by something other than time, or are one for each joint or person."""
+def _checked_clock(path: Path, cells: "pd.DataFrame", layout: _Layout) -> Clock | None:
+    """The column that rises, if any should. Rows in another order, or one for each joint, are refused."""
     import pandas as pd
 
     problems = []
@@ -268,12 +271,13 @@ def _check_order(path: Path, cells: "pd.DataFrame", layout: _Layout) -> None:
         steps = times.diff().iloc[1:]
         wrong = ~(steps > 0) if (steps == 0).mean() >= 0.5 else ~(steps >= 0)
         if not wrong.any():
-            return
+            return Clock(layout.title(column), times.to_numpy(np.float64), cells.index.to_numpy())
         problems.append(f"line {wrong.idxmax()}: column {layout.title(column)} does not rise")
     if problems:
         raise InputError(
             f"{path}, {problems[0]}. Give one row for each step, in order, or remove that column."
         )
+    return None
 
 
 def _first_column_counts(values: np.ndarray, name: str) -> bool:
