@@ -63,8 +63,9 @@ class Command:
 
 
 def stored(folder):
-    """The bytes of each entry in a folder's store."""
-    return {path.relative_to(folder): path.read_bytes() for path in folder.glob("store/*/*/[!.]*.npy")}
+    """The bytes of each entry in a folder's store. Which digests it remembers depends on the videos' age."""
+    entries = [path for path in folder.glob("store/*/*/[!.]*.npy") if path.parent.name != "digests"]
+    return {path.relative_to(folder): path.read_bytes() for path in entries}
 
 
 def _run(log, words, fault, environment):

@@ -16,6 +16,7 @@ from ocp_mmaction.features.disk_space import estimate_bytes
 from ocp_mmaction.features.networks import WindowBatcher
 from ocp_mmaction.trajectories import Tracker
 from ocp_mmaction.video import read_frames, write_video
+from tests.processes import stored
 
 
 def prepare(root, data, **changes):
@@ -135,8 +136,7 @@ def test_a_video_replaced_during_the_job_is_not_stored_under_its_old_name(first,
             changed()
     video.write_bytes(original)
     changed()
-    for entry in first[0].glob("store/v1/*/*.npy"):
-        assert entry.read_bytes() == (root / entry.relative_to(first[0])).read_bytes()
+    assert stored(first[0]).items() <= stored(root).items()
 
 
 def test_damage_inside_a_video_that_the_encoder_would_be_fitted_on_is_skipped(root, small_data, capsys):
