@@ -7,8 +7,10 @@ import os
 import sys
 import warnings
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 import numpy as np
 import torch
@@ -32,6 +34,11 @@ def export(module: nn.Module, example: np.ndarray, path: Path) -> None:
             opset_version=17,
             dynamo=False,  # the other exporter takes several times as long
         )
+
+
+def can_start(precision: str) -> bool:
+    """Whether this process can use the engine. OpenVINO's threads do not survive a fork."""
+    return precision == "int8" or _openvino_core()[1] == os.getpid()
 
 
 def start_engine(path: Path, precision: str, threads: int) -> Engine:
@@ -80,5 +87,15 @@ def in_openvino(path: Path, precision: str, threads: int) -> Engine:
         "INFERENCE_NUM_THREADS": callers * threads,
         "ENABLE_CPU_PINNING": False,
     }
-    compiled = import_openvino().Core().compile_model(str(path), "CPU", options)
+    compiled = _openvino_core()[0].compile_model(str(path), "CPU", options)
     return lambda images: compiled.create_infer_request().infer(images)[0]
+
+
+@cache
+def _openvino_core() -> tuple[Any, int]:
+    """The one core, and the process that made it.
+
+    It is never freed. Its CPU plugin gives a thread a stack for signals, and if another thread frees the
+    plugin, the first one dies at its next signal.
+    """
+    return import_openvino().Core(), os.getpid()

@@ -12,7 +12,6 @@ import cv2
 import numpy as np
 import torch
 from llvmlite.binding import get_host_cpu_features
-from torch.utils.data import get_worker_info
 from typing_extensions import Self
 
 from ocp_mmaction.digests import digest_arrays, digest_values, stamp_of
@@ -140,8 +139,7 @@ class FrozenNetwork:
         return max(1, (8 if self.device.type == "cpu" else 64) // frames)
 
     def _start(self, threads: int) -> engines.Engine:
-        # OpenVINO's thread pool is the process's, and hangs in a forked loader worker.
-        if self._exported and (self.precision == "int8" or get_worker_info() is None):
+        if self._exported and engines.can_start(self.precision):
             return engines.start_engine(self._exported.path, self.precision, threads)
         self._module.compute_in(torch.bfloat16 if self.precision == "bfloat16" else torch.float32)
         return self._run_in_pytorch
@@ -208,7 +206,7 @@ class FrozenNetwork:
     def _exported(self) -> cache.Exported | None:
         """The network as a file for the CPU's engines, made once on a machine. None leaves it to PyTorch."""
         is_emulated = self.precision == "bfloat16" and not _has_fast_bfloat16(self.device)
-        if self.device.type != "cpu" or is_emulated:
+        if self.device.type != "cpu" or is_emulated or not engines.can_start(self.precision):
             return None
         settings = self.settings
         self._check_named_weights()

@@ -185,3 +185,26 @@ def test_neither_engine_loads_or_starts_its_telemetry():
         "print(os.environ['ORT_DISABLE_TELEMETRY'], [name for name in sys.modules if 'o_telemetry' in name])"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "1 []\n"
+
+
+def test_a_signal_finds_a_stack_after_another_thread_has_dropped_the_networks(exported):
+    [path] = cache.cache_folder().glob("*.onnx")
+    program = f"""
+import gc, signal, threading
+from ocp_mmaction.features.networks import engines
+held = [engines.start_engine({str(path)!r}, "float32", 1)]
+thread = threading.Thread(target=lambda: (held.clear(), gc.collect()))
+thread.start(), thread.join()
+signal.signal(signal.SIGUSR1, lambda *_: print("handled"))
+signal.raise_signal(signal.SIGUSR1)
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "handled\n"
+
+
+def test_a_forked_worker_gives_the_same_rows(exported):
+    network, rows, _ = exported
+    run(network, IMAGES)
+    loader = torch.utils.data.DataLoader(
+        [0], num_workers=1, timeout=120, collate_fn=lambda _: run(network, IMAGES)
+    )
+    np.testing.assert_allclose(next(iter(loader)), rows, atol=1e-3)
