@@ -77,7 +77,7 @@ class FeatureRecognizer(nn.Module):
 
         Args:
             path: The checkpoint.
-            weights: A local file of the image network's weights, if they are not where they were in training.
+            weights: A local file of the first network's weights, if they are not where they were in training.
         """
         state = read_checkpoint(path).get("state_dict", {})
         description, head = Description.from_state(state), stored_head_options(state)

@@ -112,7 +112,7 @@ class Predictor:
     Args:
         checkpoint: A model that was trained from a `data` block, as by `ocp train`.
         device: Where to compute. By default, a GPU if there is one.
-        weights: A local file of the image network's weights, in place of the model hub's.
+        weights: A local file of the first network's weights, in place of the model hub's.
     """
 
     def __init__(

@@ -31,7 +31,7 @@ def score_model(
     Args:
         checkpoint: A model that was trained from a `data` block, as by `ocp train`.
         data: A `data` block that names the test clips. Without a store, their features are not kept.
-        weights: A local file of the image network's weights.
+        weights: A local file of the first network's weights.
         out: A folder for the metrics and the predictions.
         overwrite: Replace earlier results there.
     """
