@@ -91,4 +91,8 @@ def _run(log, words, fault, environment):
 
 
 if warm_up := os.environ.pop("WARM_UP_CONFIG", None):
-    prepare_config(load_config(Path(warm_up), [f"data.store={Path(warm_up).with_name('warm-up')}"]))
+    import timm  # noqa: F401 - which every command would import again
+
+    # Without the network: the threads of its engines and of PyTorch do not survive a fork.
+    options = [f"data.store={Path(warm_up).with_name('warm-up')}", "data.appearance=None"]
+    prepare_config(load_config(Path(warm_up), options))

@@ -198,7 +198,9 @@ def test_an_interrupted_run_keeps_the_old_model_and_the_features(
     monkeypatch.setattr(results, "draw_confusion", interrupt)
     words = [drawn_videos / "train", "--test", video_run.clips, "--out", out, "--overwrite", *small_options]
     ocp("train", *words, fails=True)
-    assert {path: path.stat().st_mtime_ns for path in out.rglob("*.*")} == before
+    # Videos' digests are remembered once the files are a few seconds old.
+    after = [path for path in out.rglob("*.*") if path in before or path.parent.name != "digests"]
+    assert {path: path.stat().st_mtime_ns for path in after} == before
 
 
 def test_still_videos_train_on_appearance_alone_and_late_damage_is_left_out(ocp, small_options, tmp_path):

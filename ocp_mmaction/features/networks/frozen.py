@@ -127,10 +127,15 @@ class FrozenNetwork:
         # gets the same features whichever windows it is run with.
         images = np.array([*windows, *[windows[0]] * (self.batch_size - len(windows))])
         key = os.getpid(), torch.get_num_threads()  # an engine's threads do not survive a fork
+        rows = None
         with _STARTING:
             if key not in self._engines:
-                self._engines[key] = self._start(threads=key[1])
-        return self._engines[key](images)[: len(windows)].astype(np.float16)
+                # The first call stays under the lock: two at once deadlock as OpenVINO's bindings start.
+                engine = self._start(threads=key[1])
+                rows, self._engines[key] = engine(images), engine
+        if rows is None:
+            rows = self._engines[key](images)
+        return rows[: len(windows)].astype(np.float16)
 
     def _like(self, settings: AppearanceSettings, device: str | torch.device) -> Self:
         return type(self)(settings, digest=self.digest, blueprint=self.blueprint, device=device)
