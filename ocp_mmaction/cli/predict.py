@@ -14,6 +14,7 @@ import typer
 from ocp_mmaction.cli import options
 from ocp_mmaction.cli.startup import starting_up
 from ocp_mmaction.errors import InputError
+from ocp_mmaction.wording import counted
 
 if TYPE_CHECKING:
     from ocp_mmaction.workflows.live import LiveTimeline
@@ -86,7 +87,8 @@ def predict(
         printer = _Printer(results, predictor.classes, as_json)
         if is_live:
             if (segmenter := predictor.model.segmenter) and window is None:
-                typer.echo(f"An event is printed about {segmenter.delay} steps after its end.", err=True)
+                delay = counted(segmenter.delay, "step")
+                typer.echo(f"An event is printed about {delay} after its end.", err=True)
             _follow(predictor.live(**asked), printer, tables)
             return
         answers = predictor.predict_all(inputs, timeline=subtitles or timeline, explain=explain, **asked)
@@ -113,7 +115,7 @@ def _report(
             failures += 1
             typer.echo(f"Failed: {error}", err=True)
     if failures:
-        raise InputError(f"{failures} of {count} inputs failed, as listed above.")
+        raise InputError(f"{failures} of {counted(count, 'input')} failed, as listed above.")
 
 
 def _follow(live: "LiveTimeline", printer: "_Printer", tables: "Tables | None") -> None:

@@ -4,13 +4,13 @@ from typing import Any
 
 import typer
 
+from ocp_mmaction.wording import counted
+
 _SUSPECTS_SHOWN = 5
 
 
 def print_metrics(metrics: dict[str, Any]) -> None:
     """Print the figures and what they rest on. Within a column, the rows differ in the pooling alone."""
-    from ocp_mmaction.datasets.annotations.notes import counted  # too slow for `ocp --help`
-
     main = "mean_average_precision" if metrics["multi_label"] else "top1"
     name = "Mean average precision" if metrics["multi_label"] else "Accuracy"
     if metrics["fused"]:
@@ -72,8 +72,8 @@ def _notes(metrics: dict[str, Any]) -> list[str]:
         )
     if metrics.get("shared_sources"):
         lines.append(
-            f"{metrics['shared_sources']} of the test clips' sources have training clips too, so new sources "
-            "may score lower. --folds keeps each source on one side."
+            f"The test {clips} share {counted(metrics['shared_sources'], 'source')} with training, so new "
+            "sources may score lower. --folds keeps each source on one side."
         )
     if metrics["skipped"]:
         lines.append(f"Clips left out as unreadable: {metrics['skipped']}. metrics.json names them.")

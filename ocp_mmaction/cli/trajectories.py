@@ -10,6 +10,7 @@ import typer
 
 from ocp_mmaction.cli.startup import starting_up
 from ocp_mmaction.errors import InputError
+from ocp_mmaction.wording import counted
 
 
 class Format(Enum):
@@ -98,6 +99,9 @@ def trajectories(
                 failures += 1
                 typer.echo(f"[{done}/{len(jobs)}] Failed: {result}", err=True)
             else:
-                typer.echo(f"[{done}/{len(jobs)}] {job.targets[0]}: {result:,} trajectories", err=True)
+                found = counted(result, "trajectory", "trajectories")
+                typer.echo(f"[{done}/{len(jobs)}] {job.targets[0]}: {found}", err=True)
     if failures:
-        raise InputError(f"{failures} of {len(jobs)} videos failed, as listed above. The others are saved.")
+        raise InputError(
+            f"{failures} of {counted(len(jobs), 'video')} failed, as listed above. Any others are saved."
+        )

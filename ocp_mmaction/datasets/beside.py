@@ -25,6 +25,7 @@ from ocp_mmaction.datasets.resampling import resampled
 from ocp_mmaction.errors import InputError, checked_rate
 from ocp_mmaction.features.settings import build_settings
 from ocp_mmaction.video import VIDEO_SUFFIXES, find_videos
+from ocp_mmaction.wording import counted
 
 _DEEPLABCUT = re.compile(r"(dlc|deepcut)_.*")  # follows the video's stem in the names that it gives
 # Trackers lose a few frames at the end, and networks the last window.
@@ -96,7 +97,7 @@ class FilesBeside:
             raise InputError(f"{file} has a rate, but {clip} has none to meet it. Give that with --fps.")
         if fps and abs(len(features) / fps - length) > _SLACK_ROWS / fps + _SLACK_SECONDS:
             raise InputError(
-                f"{file} has {len(features):,} rows, which last {len(features) / fps:.2f} s at {fps:g} a "
+                f"{file} has {counted(len(features), 'row')}, or {len(features) / fps:.2f} s at {fps:g} a "
                 f"second, but {clip.name} lasts {length:.2f} s. Correct the file or the rate: "
                 f"{len(features) / length:.4g} would fit. With no rate, each file is spread over its clip."
             )

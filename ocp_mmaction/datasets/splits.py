@@ -15,6 +15,7 @@ from ocp_mmaction.datasets.annotations import Clip, LabelledSet
 from ocp_mmaction.datasets.sources.ties import source_numbers, ties_by_key
 from ocp_mmaction.digests import digest_values
 from ocp_mmaction.errors import InputError
+from ocp_mmaction.wording import counted
 
 TEST_SHARE = 0.2
 _NO_LABEL = -1  # clips of a multi-label set that show nothing are spread like one more class
@@ -40,8 +41,8 @@ def split_fold(
     number_of = {group: number for number, group in enumerate(sorted(set(groups)))}
     if len(number_of) < folds:
         raise InputError(
-            f"{folds} folds need {folds} sources, but these {len(groups)} clips come from {len(number_of)}. "
-            "Use fewer folds, or add clips of other people or recordings."
+            f"{folds} folds need {folds} sources, but the set has {labelled.counted()} from "
+            f"{counted(len(number_of), 'source')}. Use fewer folds, or add other people's recordings."
         )
     labels = [_strata(clip) for clip in labelled.clips]
     numbers = _deal(labels, np.array([number_of[group] for group in groups]), folds, seed)
@@ -63,7 +64,7 @@ def hold_out(
     sizes = [Counter(label for row in rows for label in _strata(clips[row])) for rows in sources]
     held = {row for source in _choose(sizes) for row in sources[source]}
     if len({label for row in held for label in _strata(clips[row])}) < min(2, len(labelled.classes)):
-        raise InputError(_too_few(labelled.classes, sizes))
+        raise InputError(_too_few(labelled, sizes))
     return _parted(labelled, held)
 
 
@@ -136,13 +137,14 @@ def _choose(sizes: Sequence[Counter[int]]) -> set[int]:
     return chosen
 
 
-def _too_few(classes: Sequence[str], sizes: Sequence[Counter[int]]) -> str:
+def _too_few(labelled: LabelledSet, sizes: Sequence[Counter[int]]) -> str:
     clips, origins = _totals(sizes), Counter(label for size in sizes for label in size)
     lines = [
-        f"\n  {name}: clips {clips[label]}, sources {origins[label]}" for label, name in enumerate(classes)
+        f"\n  {name}: {counted(clips[label], labelled.noun)} from {counted(origins[label], 'source')}"
+        for label, name in enumerate(labelled.classes)
     ]
     return (
-        "There are too few clips to hold out a test set. At least two classes need two sources each, one to "
-        "train on and one to test. Copies of a file and clips of one group count as one source."
-        f"{''.join(lines)}\nAdd clips or recordings, or give test clips with --test."
+        "There are too few sources to hold out a test set. At least two classes need two each, one to train "
+        f"on and one to test. Copies of a file, and {labelled.noun}s of one person or recording, are one "
+        f"source.{''.join(lines)}\nAdd recordings, or give test {labelled.noun}s with --test."
     )

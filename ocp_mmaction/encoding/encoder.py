@@ -24,6 +24,7 @@ from ocp_mmaction.encoding.window import Reduce
 from ocp_mmaction.errors import InputError, TooFewTrajectoriesError, checked_count
 from ocp_mmaction.parallel.cores import map_on_cores
 from ocp_mmaction.trajectories import TrackSettings, Trajectories, read_trajectories
+from ocp_mmaction.wording import counted
 
 Video = Trajectories | str | PathLike[str]
 
@@ -93,8 +94,8 @@ class TrajectoryEncoder(Transformer):
             raise InputError("There are no videos to fit the encoder on. Pass at least one.")
         if count < _fewest(settings):
             raise TooFewTrajectoriesError(
-                f"The {len(parts)} videos hold {count} trajectories in all, but fitting the encoder needs "
-                f"{_fewest(settings)}. Add videos that show motion and outlast a trajectory."
+                f"Fitting the encoder needs {_fewest(settings)} trajectories, but found {count} in "
+                f"{counted(len(parts), 'video')}. Add videos that show motion and outlast a trajectory."
             )
 
         def fit_descriptor(name: str) -> FisherEncoder:

@@ -21,6 +21,7 @@ from ocp_mmaction.models.preprocessor import FeatureBatch
 from ocp_mmaction.models.recognizer import FeatureRecognizer
 from ocp_mmaction.models.videos import Videos
 from ocp_mmaction.parallel.ranks import from_first_rank
+from ocp_mmaction.wording import counted
 
 _BATCH = 16
 _JOINED_CLIPS = 2000  # the most that a timeline is learned from
@@ -87,7 +88,7 @@ class FitStartHook(Hook):
         self, model: FeatureRecognizer, clips: Sequence[tuple[Any, int]], examples: Examples, runner: Runner
     ) -> tuple[list[dict[str, Tensor]], Familiarity | None]:
         head, training = model.eval().cls_head, ~examples.validation
-        runner.logger.info(f"Fitting the classifier's start on {int(training.sum())} videos")
+        runner.logger.info(f"Fitting the classifier's start on {counted(int(training.sum()), 'video')}")
         videos = Videos(lambda rows: batches(model, [clips[row] for row in rows]), examples)
         fit = fit_head(head, videos)
         scores = fit.held_out
@@ -96,10 +97,9 @@ class FitStartHook(Hook):
             scores = model.fusion.fit(torch.cat(vectors), examples, scores)
         if judges := int(examples.judges().sum()):
             kind = "validation" if examples.validation.any() else "held-out training"
-            runner.logger.info(
-                f"Start fitted: top-1 {examples.accuracy(scores):.4f} on {judges} {kind} videos"
-            )
-            self.choice = _in_words(fit, examples, f"{judges:,} {kind} clips")
+            judged = counted(judges, f"{kind} video")
+            runner.logger.info(f"Start fitted: top-1 {examples.accuracy(scores):.4f} on {judged}")
+            self.choice = _in_words(fit, examples, counted(judges, f"{kind} clip"))
             if self.choice:
                 runner.logger.info(self.choice)
         records = [dataset.get_data_info(row) for dataset, row in clips[: int(training.sum())]]

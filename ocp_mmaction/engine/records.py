@@ -7,7 +7,6 @@ from typing import Any
 
 from ocp_mmaction.checkpoints.description import FEATURE_FILES, Description, Fingerprint, fingerprint
 from ocp_mmaction.datasets.annotations import LabelledSet, Sides
-from ocp_mmaction.datasets.annotations.notes import counted, some
 from ocp_mmaction.datasets.annotations.source_columns import source_spelling
 from ocp_mmaction.datasets.recordings import IGNORED, segment_records
 from ocp_mmaction.digests import digest_values
@@ -17,6 +16,7 @@ from ocp_mmaction.errors import InputError
 from ocp_mmaction.features.filling import fill, fit_and_fill
 from ocp_mmaction.parallel.progress import say
 from ocp_mmaction.registered.dataset import clip_record
+from ocp_mmaction.wording import counted, some
 
 Record = dict[str, Any]
 _COPIES_TOLERATED = 0.05  # of a test set. The official lists hold a few files on both sides, under two names.
@@ -219,9 +219,8 @@ def _require_same_classes(labelled: LabelledSet, trained: Description) -> None:
     classes = trained.classes
     if labelled.classes != classes:
         raise InputError(
-            f"The checkpoint has {len(classes)} classes ({', '.join(classes[:3])}, ...), but the data has "
-            f"{len(labelled.classes)} ({', '.join(labelled.classes[:3])}, ...). "
-            "Use the config that it was trained with."
+            f"The checkpoint has {counted(len(classes), 'class', 'classes')} ({some(classes)}), but the data "
+            f"has {len(labelled.classes)} ({some(labelled.classes)}). Use its own config."
         )
     if labelled.multi_label != trained.multi_label:
         kinds = ("several labels", "one") if trained.multi_label else ("one label", "several")
@@ -248,4 +247,4 @@ def _refuse_overlap(used: frozenset[Fingerprint], held: LabelledSet, survey: Sur
             "list, or test on the split that the model was trained for (data.split, data.fold)."
         )
     if copies:
-        say(f"{len(copies)} {side} clips are copies of training clips under other names: {shown}")
+        say(f"Copies of training clips under other names: {counted(len(copies), side + ' clip')} ({shown})")

@@ -30,6 +30,7 @@ from ocp_mmaction.features.store import Store
 from ocp_mmaction.parallel.progress import say
 from ocp_mmaction.trajectories.boxes import refuse_shared_boxes
 from ocp_mmaction.video import duration_of
+from ocp_mmaction.wording import counted
 
 _SKETCHES = "sketch-1"  # their folder in the store. A change to what `sketch` computes needs a new one
 
@@ -257,4 +258,4 @@ def refuse_bad_clips(inventory: Inventory, skip: bool) -> None:
 def list_bad_clips(inventory: Inventory) -> str:
     """A line for each clip that cannot be used."""
     lines = "".join(f"\n  {inventory.bad[path]}" for path in sorted(inventory.bad))
-    return f"{len(inventory.bad)} clips cannot be used:{lines}"
+    return f"{counted(len(inventory.bad), 'clip')} cannot be used:{lines}"

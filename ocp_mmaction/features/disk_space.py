@@ -7,6 +7,7 @@ from pathlib import Path
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.features.settings import FeatureSettings
 from ocp_mmaction.parallel.ranks import from_all_ranks, from_first_rank
+from ocp_mmaction.wording import counted
 
 _TRAJECTORIES_A_FRAME = 120  # the mean on UCF101, whose frames are 240 pixels high
 _CELLS_DOWN = 240 / 5  # such a frame, at the default stride
@@ -34,7 +35,8 @@ def require_room(store: Path, sizes: Sequence[int]) -> str | None:
     if not everyone:
         return None
     needed, free = sum(everyone), from_first_rank(lambda: _free_bytes(store))
-    summary = f"{len(everyone)} videos need about {needed / 1e9:.2f} GB; {store} has {free / 1e9:.2f} GB free"
+    videos = counted(len(everyone), "video needs", "videos need")
+    summary = f"{videos} about {needed / 1e9:.2f} GB; {store} has {free / 1e9:.2f} GB free"
     if needed > free:
         raise InputError(f"{summary}. Make room, or move the store with data.store.")
     return summary

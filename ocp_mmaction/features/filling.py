@@ -24,6 +24,7 @@ from ocp_mmaction.features.store import FitVideo, Store
 from ocp_mmaction.parallel.progress import say, with_progress
 from ocp_mmaction.parallel.ranks import from_all_ranks, from_first_rank, own_share
 from ocp_mmaction.trajectories import Trajectories
+from ocp_mmaction.wording import counted
 
 _FIT_FRAMES = 2000  # of each video. Fitting holds about half a megabyte for each frame of a video.
 
@@ -133,7 +134,7 @@ def _fit_motion(store: Store, videos: Sequence[FitVideo]) -> MotionCodebook:
         trajectories.rows[:, 0] -= first
         return trajectories, frames
 
-    say(f"Fitting the motion encoder on {len(videos)} training videos")
+    say(f"Fitting the motion encoder on {counted(len(videos), 'training video')}")
     readers = [partial(read, video) for video in videos]
     fitted = MotionCodebook.fit(readers, [video.label for video in videos], motion, store.settings.step)
     store.keep_encoder(videos, fitted)

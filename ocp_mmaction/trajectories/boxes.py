@@ -10,6 +10,7 @@ import numpy as np
 
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.trajectories.text import split_lines
+from ocp_mmaction.wording import counted
 
 _LAYOUT = "Each line is a frame number, then `x1 y1 x2 y2 score` for each person, with blanks between."
 _STARTS_WITH_NUMBER = re.compile(r"'?[-+.]?\d")
@@ -61,7 +62,7 @@ class BoxFile:
         """The boxes of the `Frame` that has this `index` and `scale`, in the pixels of its image."""
         if index >= len(self._frames):
             raise InputError(
-                f"{self._path} ends before frame {index}: it lists {len(self._frames)} frames. "
+                f"{self._path} ends before frame {index}: it lists {counted(len(self._frames), 'frame')}. "
                 "Give every frame of the video a line, even if it has no boxes."
             )
         return self._frames[index] * np.tile(scale, 2)

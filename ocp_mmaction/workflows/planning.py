@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from ocp_mmaction.datasets.annotations import LabelledSet, Sides
-from ocp_mmaction.datasets.annotations.notes import counted
 from ocp_mmaction.datasets.splits import hold_out, split_fold
 from ocp_mmaction.engine.survey import Survey, clips_of
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.parallel.progress import say
+from ocp_mmaction.wording import counted
 
 
 def plan_tests(listed: Sides, survey: Survey, folds: int | None, seed: int) -> list[Sides]:
@@ -16,7 +16,7 @@ def plan_tests(listed: Sides, survey: Survey, folds: int | None, seed: int) -> l
         everything = survey.only_usable(all_as_training(listed).train)
         require_training_clips(everything)
         if listed.val or listed.test:
-            say("Under --folds, the clips of all sides are dealt out together.")
+            say(f"Under --folds, the {everything.noun}s of all sides are dealt out together.")
         pairs = [split_fold(everything, fold, folds, seed) for fold in range(1, folds + 1)]
         say(f"{folds} folds of {_count(everything)}")
         if lonely := sorted({name for train, _ in pairs for name in _absent(train)}):
@@ -29,11 +29,11 @@ def plan_tests(listed: Sides, survey: Survey, folds: int | None, seed: int) -> l
     if test is None:
         train, test = hold_out(train, survey.inventory.digests, seed)
     if not test.clips:
-        raise InputError("None of the test clips can be used. Mend the files listed above.")
+        raise InputError(f"None of the test {test.noun}s can be used. Mend the files listed above.")
     validating = f", validating on {_count(val)}" if val else ""
     say(f"Training on {_count(train)}{validating}, testing on {_count(test)}")
     if untested := _absent(test):
-        say(f"These classes have no test clip, so their accuracy is unknown: {', '.join(untested)}")
+        say(f"These classes have no test {test.noun}, so their accuracy is unknown: {', '.join(untested)}")
     return [Sides(train, val, test)]
 
 
@@ -54,7 +54,8 @@ def require_training_clips(train: LabelledSet) -> None:
         raise InputError(f"There is only one class, {train.classes[0]}. Give clips of at least two.")
     if absent := _absent(train):
         raise InputError(
-            f"These classes have no usable training clip: {', '.join(absent)}. Add clips, or remove them."
+            f"These classes have no usable training {train.noun}: {', '.join(absent)}. Add some, or remove "
+            "the classes."
         )
 
 

@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 
 from ocp_mmaction.files import atomic_path
 from ocp_mmaction.video import VideoSettings, read_frames
+from ocp_mmaction.wording import counted
 from ocp_mmaction.workflows.filters import Filter
 from ocp_mmaction.workflows.predicting import Prediction
 from ocp_mmaction.workflows.timeline import Stretch, Timeline
@@ -54,7 +55,7 @@ def draw_confusion(path: Path, counts: np.ndarray, classes: Sequence[str]) -> No
         image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
         figure.colorbar(image, shrink=0.6, label="Share of the true class's clips")
         axes.set(xlabel="Predicted class", ylabel="True class")
-        axes.set_title(f"{counts.trace()} of {counts.sum()} test clips are right")
+        axes.set_title(f"Right on {counts.trace()} of {counted(counts.sum(), 'test clip')}")
         if len(classes) <= 200:  # past that, neither names nor counts can be read
             names = [_short(name) for name in classes]
             axes.set_xticks(range(len(names)), names, rotation=45, ha="right", rotation_mode="anchor")

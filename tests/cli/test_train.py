@@ -137,7 +137,7 @@ def test_bad_clips_stop_it_or_are_counted_and_groups_stay_together(ocp, write_ra
 @pytest.mark.parametrize(
     ("sizes", "words", "message"),
     [
-        ((5, 1), "clips --out out", "up: clips 1, sources 1"),
+        ((5, 1), "clips --out out", "up: 1 clip from 1 source"),
         ((5, 0), "clips --out out", "only one class"),
         ((5, 5), "clips --out clips/out", "would pass for a class"),
         ((5, 5), "train.csv --out . --overwrite", "would replace your list"),

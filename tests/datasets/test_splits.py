@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.model_selection import StratifiedGroupKFold
 
-from ocp_mmaction.datasets.annotations import Clip, LabelledSet
+from ocp_mmaction.datasets.annotations import Clip, LabelledSet, Span
 from ocp_mmaction.datasets.splits import fold_numbers, hold_out, split_fold
 from ocp_mmaction.errors import InputError
 
@@ -59,7 +59,7 @@ def test_two_people_who_each_do_everything_go_one_to_a_side():
 def test_too_few_sources_are_counted_for_each_class():
     rows = [(0, "one", 1), (0, "one", 2), (1, "x", "same"), (1, "y", "same"), *lone_clips(0, 0, 4)]
     with pytest.raises(
-        InputError, match=r"a: clips 2, sources 1\s+b: clips 2, sources 1\s+c: clips 4, sources 4"
+        InputError, match=r"a: 2 clips from 1 source\s+b: 2 clips from 1 source\s+c: 4 clips from 4 sources"
     ):
         split(rows)
 
@@ -120,5 +120,14 @@ def test_as_many_folds_as_subjects_leave_out_one_at_a_time_and_more_are_refused(
     clips = labelled([(number % 3,) for number in range(len(subjects))], subjects)
     held = [{clip.group for clip in split_fold(clips, fold, 8)[1].clips} for fold in range(1, 9)]
     assert sorted(map(sorted, held)) == [[str(subject)] for subject in range(8)]
-    with pytest.raises(InputError, match="9 folds need 9 sources, but these 148 clips come from 8"):
+    with pytest.raises(InputError, match="9 folds need 9 sources, but the set has 148 clips from 8"):
         split_fold(clips, 1, 9)
+
+
+def test_too_few_sources_of_segments_are_counted_as_segments():
+    clips = tuple(Clip(Path("a.mp4"), (n % 2,), "anna", Span(n, n + 1)) for n in range(3))
+    segments = LabelledSet(clips, ("a", "b"), unit="seconds")
+    with pytest.raises(InputError, match=r"has 3 segments of 1 recording from 1 source\."):
+        split_fold(segments, 1, 8)
+    with pytest.raises(InputError, match=r"a: 2 segments from 1 source\s+b: 1 segment from"):
+        hold_out(segments, {Path("a.mp4"): "bytes"}, 0)

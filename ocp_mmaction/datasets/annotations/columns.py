@@ -13,9 +13,10 @@ from ocp_mmaction.datasets.headers import (
     squeezed,
 )
 from ocp_mmaction.errors import InputError
+from ocp_mmaction.wording import some
 
 from .labels import flag_of, is_numbered, no_label
-from .notes import GROUP_OPTION, LABEL_OPTION, some
+from .notes import GROUP_OPTION, LABEL_OPTION
 from .records import loose
 from .rows import Column, pair_off
 from .segments import Rates

@@ -9,8 +9,9 @@ from ocp_mmaction.datasets.feature_files import FEATURE_SUFFIXES, find_clips, is
 from ocp_mmaction.datasets.headers import SOURCES, role_of, squeezed
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.video import left_out, visible_entries
+from ocp_mmaction.wording import some
 
-from .notes import LABEL_OPTION, files_left_out, some
+from .notes import LABEL_OPTION, files_left_out
 from .records import Entry, Exact, Label, Listing, Side
 from .sides import folder_note, sides_of
 

@@ -10,13 +10,13 @@ from pathlib import Path
 
 from ocp_mmaction.datasets.headers import is_plural, role_of, squeezed
 from ocp_mmaction.errors import InputError
+from ocp_mmaction.wording import counted, some
 
 from .columns import Choices, LabelColumns, choose_columns
 from .cuts import cut_names
 from .formats import read_sheets
 from .labels import read_flags, read_labels
 from .locating import Locator, Wanted, folders_of, has_clip_suffix, widening_search
-from .notes import counted, some
 from .records import Entry, Exact, Label, Listing, Side
 from .rows import Column, Sheet
 from .segments import Segments

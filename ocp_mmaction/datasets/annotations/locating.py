@@ -11,6 +11,7 @@ from typing import NamedTuple
 from ocp_mmaction.datasets.feature_files import FEATURE_SUFFIXES, is_feature_file, without_companions
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.video import VIDEO_SUFFIXES, is_frame_folder, is_video, visible_entries
+from ocp_mmaction.wording import counted
 
 from .notes import ROOT_OPTION
 from .records import folded
@@ -104,8 +105,9 @@ class Locator:
                 missing.append(f"\n  {where}: {text}")
         if missing:
             more = f"\n  and {len(missing) - _MAX_REPORTED} more" if len(missing) > _MAX_REPORTED else ""
+            verb = "is" if len(missing) == 1 else "are"
             raise InputError(
-                f"{len(missing)} of {len(missing) + len(paths)} listed clips are missing from {self.root}. "
+                f"{len(missing)} of {counted(len(wanted), 'listed clip')} {verb} missing from {self.root}. "
                 f"Name the folder that the paths start from with {ROOT_OPTION}, restore the files, or remove "
                 "the lines:" + "".join(missing[:_MAX_REPORTED]) + more
             )

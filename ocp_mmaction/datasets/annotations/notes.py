@@ -1,24 +1,15 @@
 """Wording for the lines that say what was understood."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
+
+from ocp_mmaction.wording import counted, some
 
 LABEL_OPTION = "--label-column (data.label_column in a config)"
 GROUP_OPTION = "--group-column (data.group_column in a config)"
 FPS_OPTION = "--fps (data.fps in a config)"
 ROOT_OPTION = "--root (data.root in a config)"
-
-
-def counted(count: int, noun: str, plural: str | None = None) -> str:
-    """Such as "1 clip" and "1,200 clips"."""
-    return f"1 {noun}" if count == 1 else f"{count:,} {plural or noun + 's'}"
-
-
-def some(items: Sequence[object], most: int = 3) -> str:
-    """The first few items, and how many more there are."""
-    shown = ", ".join(map(str, items[:most]))
-    return f"{shown} and {len(items) - most:,} more" if len(items) > most else shown
 
 
 def files_left_out(paths: Iterable[Path], root: Path, reason: str) -> list[str]:

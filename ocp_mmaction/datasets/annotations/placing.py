@@ -4,8 +4,8 @@ import os
 from dataclasses import replace
 
 from ocp_mmaction.errors import InputError
+from ocp_mmaction.wording import counted
 
-from .notes import counted
 from .records import Entry, Listing, Side
 from .sides import SIDE_NAMES, SIDES
 
@@ -15,7 +15,8 @@ def pick_side(listing: Listing, side: Side | None) -> Listing:
     parts = _parts(listing)
     if side in parts and len(parts) > 1:
         others = len(listing.entries) - len(parts[side].entries)
-        note = f"Left out, as not {SIDE_NAMES[side]} clips: {counted(others, 'clip')}"
+        noun = "segment" if listing.unit else "clip"
+        note = f"Left out, as not {SIDE_NAMES[side]} {noun}s: {counted(others, noun)}"
         return replace(parts[side], notes=[*listing.notes, note])
     held = " and ".join(SIDE_NAMES[each] for each in parts)
     if len(parts) > 1 and side is None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from .notes import counted
+from ocp_mmaction.wording import counted
 
 Side = Literal["train", "val", "test"]
 Unit = Literal["seconds", "steps"]

@@ -14,8 +14,9 @@ from typing import NamedTuple
 from ocp_mmaction.datasets.feature_files import is_feature_file
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.video import VideoSettings, frame_edges
+from ocp_mmaction.wording import counted, some
 
-from .notes import FPS_OPTION, counted, some
+from .notes import FPS_OPTION
 from .records import Clip, Entry, Span, Unit
 from .table import Table
 from .times import SECONDS_IN, Times, TimeUnit, parse_time

@@ -9,6 +9,7 @@ from pathlib import Path
 from ocp_mmaction.datasets.feature_files import is_feature_file
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.video import visible_entries
+from ocp_mmaction.wording import counted
 
 from .classes import Classes
 from .columns import FOLDER, NO_COLUMN, Choices
@@ -16,7 +17,7 @@ from .folders import read_folder
 from .formats import is_list
 from .labels import no_label, split_names
 from .lists import read_list
-from .notes import GROUP_OPTION, LABEL_OPTION, counted, files_left_out
+from .notes import GROUP_OPTION, LABEL_OPTION, files_left_out
 from .placing import join_sides, pick_side
 from .records import Clip, Entry, LabelledSet, Listing, Side, Sides
 from .segments import Rates, overlap_notes

@@ -9,9 +9,10 @@ import scipy
 
 from ocp_mmaction.datasets.headers import SOURCES, Role, role_of, squeezed
 from ocp_mmaction.errors import InputError
+from ocp_mmaction.wording import counted
 
 from .labels import whole_number
-from .notes import GROUP_OPTION, counted
+from .notes import GROUP_OPTION
 from .records import Entry, Exact, loose
 
 _NUMBERED = re.compile(r"([^\W\d]+)[-# ]*0*(\d+)")

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ocp_mmaction.errors import InputError
+from ocp_mmaction.wording import counted
 
 from .matrices import Matrix, read_matrix
 
@@ -97,7 +98,7 @@ def describe(path: Path | str, channels: int | None = None, time_axis: int | Non
         notes.append("zeros for the people that other clips have")
     if time_axis is not None and time_axis not in matrix.time_axes:
         notes.append("its layout shows which axis is time, so the time axis given does not apply")
-    return "; ".join([f"{path.name}: {steps:,} steps of {width:,} channels", *notes])
+    return "; ".join([f"{path.name}: {counted(steps, 'step')} of {counted(width, 'channel')}", *notes])
 
 
 def possible_widths(matrix: Matrix, time_axis: int | None) -> set[int]:

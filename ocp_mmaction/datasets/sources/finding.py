@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ocp_mmaction.datasets.annotations import Clip
-from ocp_mmaction.datasets.annotations.notes import counted
 from ocp_mmaction.datasets.annotations.source_columns import source_spelling
 from ocp_mmaction.datasets.sources.content import copy_ties, kindred, without_class_means
 from ocp_mmaction.datasets.sources.feature_likeness import FeatureLikeness
@@ -18,6 +17,7 @@ from ocp_mmaction.datasets.sources.sketches import is_of_video
 from ocp_mmaction.datasets.sources.ties import numbered, source_numbers, ties_by_key
 from ocp_mmaction.datasets.sources.video_likeness import VideoLikeness
 from ocp_mmaction.errors import InputError
+from ocp_mmaction.wording import counted
 
 _FEWEST_FAMILIES = 4  # fewer names are more likely to be places or devices than recordings
 
@@ -196,6 +196,8 @@ def _account(clips: Sequence[Clip], evidence: Sequence[_Evidence], noun: str) ->
         if len(new):
             examples.setdefault(reason, " and ".join(_shown(*(clips[row].path for row in new[0]))))
             sources = source_numbers(len(clips), sources[new])[sources]
+    if len(clips) == 1:
+        return []
     if not examples:
         return [f"Each of the {len(clips):,} {noun}s is its own source: nothing ties any two together."]
     reasons = "; ".join(f"by {reason}, such as {example}" for reason, example in examples.items())

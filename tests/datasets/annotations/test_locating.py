@@ -36,13 +36,13 @@ def test_the_source_tells_namesakes_in_peoples_folders_apart(touch, write, named
 
 def test_a_test_clip_does_not_stand_in_for_a_missing_training_clip(touch, write):
     touch("train/1.avi", "test/1.avi", "test/2.avi")
-    with pytest.raises(InputError, match=r"(?s)1 of 2 listed clips are missing.*line 3: 2\.avi"):
+    with pytest.raises(InputError, match=r"(?s)1 of 2 listed clips is missing.*line 3: 2\.avi"):
         read_set(write(TEXT, "train.csv"))
 
 
 def test_a_missing_clip_is_not_sought_elsewhere_when_the_others_are_in_place(touch, write):
     touch("1.avi", "old/2.avi")
-    with pytest.raises(InputError, match="1 of 2 listed clips are missing"):
+    with pytest.raises(InputError, match="1 of 2 listed clips is missing"):
         read_set(write(TEXT))
 
 
@@ -87,7 +87,7 @@ def test_paths_from_another_machine_are_found_by_their_ends(
 
 def test_a_shorter_end_of_a_path_does_not_stand_in_for_a_missing_clip(touch, write):
     touch("hop/1.mp4", "hop/2.mp4", "3.mp4")
-    with pytest.raises(InputError, match="1 of 3 listed clips are missing"):
+    with pytest.raises(InputError, match="1 of 3 listed clips is missing"):
         read_set(write("".join(f"/gone/hop/{n}.mp4 0\n" for n in (1, 2, 3))))
 
 
