@@ -12,6 +12,7 @@ import torch
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.files import atomic_path
 from ocp_mmaction.pickles import MoreThanDataError, load_torch
+from ocp_mmaction.wording import some
 
 _OUR_TENSOR = re.compile(r"cls_head\.(normalise|scaling)\.")
 
@@ -22,13 +23,13 @@ class MoreThanWeightsError(InputError):
 
 def read_checkpoint(filename: str | Path, map_location: Any = "cpu") -> dict[str, Any]:
     """Read one of this package's checkpoints, and check it against the archive's checksums."""
-    path = Path(filename).expanduser()
+    path = _checkpoint_at(filename)
     return _checked(path, _load_weights(path, map_location))
 
 
 def load_from_local(filename: str, map_location: Any) -> Any:
     """mmengine's loader of local files, whose name it logs. On any PyTorch, its switch lets code run."""
-    path = Path(filename).expanduser()
+    path = _checkpoint_at(filename)
     try:
         content = _load_weights(path, map_location)
     except MoreThanWeightsError:
@@ -66,9 +67,20 @@ def _known_method(owner: type, name: str) -> Any:
     return getattr(owner, name)
 
 
-def _load_weights(path: Path, map_location: Any) -> Any:
-    if not path.is_file():
+def _checkpoint_at(name: str | Path) -> Path:
+    """The file itself, or the model in a folder of `ocp train`. Among a run's epochs the user chooses."""
+    path = Path(name).expanduser()
+    for file in (path, path / "model.pth"):
+        if file.is_file():
+            return file
+    if not path.is_dir():
         raise InputError(f"{path}: no such checkpoint. Give the path of a .pth file.")
+    held = sorted(path.glob("*.pth"), key=lambda file: -file.stat().st_mtime)
+    remedy = f"Name one of its checkpoints: {some(held)}" if held else "Give the checkpoint, a .pth file."
+    raise InputError(f"{path} is a folder without a model.pth. {remedy}")
+
+
+def _load_weights(path: Path, map_location: Any) -> Any:
     data = path.read_bytes()
     try:
         return load_torch(data, map_location, also=_allowed(data))

@@ -84,3 +84,14 @@ def test_a_damaged_checkpoint_is_named(tmp_path, content):
     (tmp_path / "a.pth").write_bytes(content)
     with pytest.raises(InputError, match=r"a\.pth is damaged"):
         CheckpointLoader.load_checkpoint(str(tmp_path / "a.pth"))
+
+
+@pytest.mark.parametrize("read", [load, read_checkpoint])
+def test_a_folder_stands_for_its_model_and_otherwise_its_checkpoints_are_named(tmp_path, read):
+    with pytest.raises(InputError, match=r"is a folder without a model\.pth\. Give"):
+        read(tmp_path)
+    torch.save({"state_dict": OURS, "meta": {"epoch": 2}}, tmp_path / "epoch_2.pth")
+    with pytest.raises(InputError, match=r"Name one of its checkpoints: .*epoch_2\.pth"):
+        read(tmp_path)
+    torch.save({"state_dict": OURS, "meta": {"epoch": 3}}, tmp_path / "model.pth")
+    assert read(tmp_path)["meta"] == {"epoch": 3}
