@@ -5,13 +5,13 @@ from typing import Annotated
 
 import typer
 
-from ocp_mmaction.cli.options import Boxes, Device, Files, Fps, Weights, file_places
+from ocp_mmaction.cli.options import Boxes, Checkpoint, Device, Files, Fps, Weights, file_places
 from ocp_mmaction.cli.startup import starting_up
 from ocp_mmaction.errors import InputError
 
 
 def filters(
-    checkpoint: Annotated[Path, typer.Argument(help="A trained model, such as OUT/model.pth.")],
+    checkpoint: Checkpoint,
     inputs: Annotated[list[Path], typer.Argument(help="Clips of several classes, or folders of them.")],
     out: Annotated[Path, typer.Option(help="The picture, a .png, .svg or .pdf file.")] = Path("filters.png"),
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the picture if it exists.")] = False,

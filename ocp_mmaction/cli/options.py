@@ -9,6 +9,7 @@ import typer
 
 from ocp_mmaction.errors import InputError
 
+Checkpoint = Annotated[Path, typer.Argument(help="A trained model: OUT/model.pth, or the folder OUT.")]
 Overrides = Annotated[
     list[str] | None,
     typer.Option("--cfg-options", metavar="KEY=VALUE", help="Override the config, as in mmaction2."),
@@ -103,5 +104,10 @@ def apply_flags(data: dict[str, Any], weights: Path | None, skip_bad: bool) -> N
     """Put --weights and --skip-bad into a config's `data` block."""
     if skip_bad:
         data["skip_bad"] = True
-    if weights and (appearance := data.get("appearance", {})) is not None:
+    if weights:
+        if (appearance := data.get("appearance", {})) is None:
+            raise InputError(
+                "--weights is for data.appearance, which is None. Leave it out, or set "
+                "data.networks.NAME.weights."
+            )
         data["appearance"] = {**appearance, "weights": str(weights)}

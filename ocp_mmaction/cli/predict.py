@@ -26,7 +26,7 @@ _STREAM = "-"
 
 
 def predict(
-    checkpoint: Annotated[Path, typer.Argument(help="A trained model, such as OUT/model.pth.")],
+    checkpoint: options.Checkpoint,
     inputs: Annotated[
         list[str],
         typer.Argument(help="Videos, folders of frames, feature files, folders of them, or - for a pipe."),

@@ -14,7 +14,7 @@ from ocp_mmaction.cli.startup import starting_up
 
 
 def test(
-    checkpoint: Annotated[Path, typer.Argument(help="A trained model, such as OUT/model.pth.")],
+    checkpoint: options.Checkpoint,
     clips: Annotated[Path, typer.Argument(help="A folder with one folder a class, or an annotation list.")],
     out: Annotated[
         Path | None, typer.Option(help="A folder for the metrics and each clip's prediction.")

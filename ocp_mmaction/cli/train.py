@@ -85,7 +85,9 @@ def train(
         options.given(fps=fps, label_fps=label_fps, unlabelled=unlabelled and unlabelled.value)
     )
     config.merge_from_dict(dict(data=options.given(files=options.file_places(files))))
-    if mirror and config.data.motion:
+    if mirror:
+        if not config.data.motion:
+            raise InputError("--mirror is for trajectories, and data.motion is None. Leave it out.")
         config.data.motion.mirror = True
     apply_flags(config.data, weights, skip_bad)
     with default_device(device):

@@ -132,6 +132,19 @@ class DataBlock:
         known: dict[str, Any] = dict(classes=trained.classes, multi_label=trained.multi_label)
         return read_set(self.test, side="test", **known, **self._reading(trained))
 
+    def refuse_unused_settings(self, are_features: bool) -> None:
+        """Refuse what has been given for the other kind of clip."""
+        weights = [network.weights for network in self.features.all_networks.values()]
+        if are_features and (unused := next(filter(None, [*weights, self.features.boxes]), None)):
+            raise InputError(
+                f"Feature files need neither a network's weights nor boxes around people. Leave out {unused}."
+            )
+        if not are_features and self.time_axis is not None:
+            raise InputError(
+                "The clips are videos, so --time-axis (data.time_axis) does not apply. Drop it. For your own "
+                "files beside them, set data.files.NAME.time_axis."
+            )
+
     def _reading(self, trained: Description | None) -> dict[str, Any]:
         names = ("root", "group_pattern", "label_column", "group_column", "label_fps")
         fps = self.fps or (trained.fps if trained else None)

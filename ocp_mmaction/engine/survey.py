@@ -178,6 +178,7 @@ def _blank_survey(
     if odd := next((path for path in paths if is_feature_file(path) != are_features), None):
         kinds = ("feature files", "a video") if are_features else ("videos", "a feature file")
         raise InputError(f"The model is for {kinds[0]}, but {odd} is {kinds[1]}. Use one kind.")
+    block.refuse_unused_settings(are_features)
     fps = block.fps or (trained.fps if trained else None)
     beside = find_beside(block.files, paths, trained)
     ignores = (

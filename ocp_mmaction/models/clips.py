@@ -12,6 +12,7 @@ from ocp_mmaction.checkpoints.description import FEATURE_FILES
 from ocp_mmaction.datasets.annotations import Unit
 from ocp_mmaction.datasets.beside import FileSettings, find_beside
 from ocp_mmaction.datasets.feature_files import is_feature_file, read_features, without_companions
+from ocp_mmaction.datasets.feature_files.matrices import read_matrix
 from ocp_mmaction.datasets.feature_files.reading import finite_features
 from ocp_mmaction.datasets.resampling import at_trained_rate
 from ocp_mmaction.errors import InputError
@@ -117,6 +118,10 @@ class ClipReader:
     boxes: Path | None = None
     files: Mapping[str, FileSettings] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        if self.boxes and self.model.description.encoder is None:
+            raise InputError(f"The model reads no boxes around people. Leave out {self.boxes}.")
+
     def read(self, paths: Sequence[Path]) -> Generator[tuple[Path, ClipFeatures | InputError], None, None]:
         """Each clip's features, or what is wrong with it, as they complete. Videos share the cores."""
         if self.fps and paths and not any(path.is_dir() or is_feature_file(path) for path in paths):
@@ -214,9 +219,12 @@ class ClipReader:
         trained = self.model.description
         if not is_feature_file(path):
             raise InputError(f"{path} is no feature file, and the model was trained on those. Give features.")
-        if trained.encoder and trained.files:
-            raise InputError(f"{path} holds features, but this model joins files to a video. Give the video.")
         width = trained.streams.get(FEATURE_FILES, trained.width)
+        if trained.encoder and (trained.files or width not in read_matrix(path).values.shape):
+            raise InputError(
+                f"{path} is a feature file, but this model was trained on videos. Give a video, or train a "
+                "model on such files."
+            )
         fps = self.fps or (None if trained.encoder else trained.fps)
         return self._of_features(path, read_features(path, width, trained.time_axis, trained.columns, fps))
 

@@ -95,8 +95,12 @@ class FeatureRecognizer(nn.Module):
 
     def use_weights(self, weights: str | Path | None, stream: str | None = None) -> None:
         """Read a stream's weights, by default the first network's, from a file, or with None from the hub."""
-        if encoder := self.description.encoder:
-            self.description = replace(self.description, encoder=encoder.with_weights(weights, stream))
+        encoder = self.description.encoder
+        if not (encoder and encoder.networks):
+            raise InputError(f"The model runs no network, so it needs no weights. Leave out {weights}.")
+        if stream not in (None, *encoder.networks):
+            raise InputError(f"The model has no network {stream!r}. Choose from {list(encoder.networks)}.")
+        self.description = replace(self.description, encoder=encoder.with_weights(weights, stream))
 
     @property
     def stream_names(self) -> list[str]:

@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import pickle
+import re
 import shutil
 import signal
 import subprocess
@@ -245,3 +246,17 @@ def test_a_prediction_imports_no_library_that_only_training_or_drawing_needs(vid
         *("mmaction", "mmcv", "mmengine", "timm", "transformers", "torchvision", "torch._dynamo", "sympy"),
         *("sklearn", "pandas", "matplotlib", "scipy.stats", "scipy.spatial"),
     }
+
+
+def test_a_sensors_table_is_told_that_the_model_is_for_videos(ocp, video_run, tmp_path):
+    (tmp_path / "imu.csv").write_text("time,ax,ay\n0,1,2\n0.1,3,1\n0.2,2,2\n")
+    for more in ([], ["--timeline"]):
+        done = ocp("predict", video_run.out, tmp_path / "imu.csv", *more, fails=True)
+        assert "imu.csv is a feature file, but this model was trained on videos" in done.err
+
+
+@pytest.mark.parametrize("command", ["predict", "test"])
+@pytest.mark.parametrize("option", ["--weights", "--boxes"])
+def test_a_model_of_feature_files_refuses_what_only_videos_need(ocp, feature_run, command, option):
+    done = ocp(command, feature_run.out, feature_run.clips, option, "unused.txt", fails=True)
+    assert re.search(r"Leave out \S*unused\.txt", done.err)

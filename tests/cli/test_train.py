@@ -146,6 +146,10 @@ def test_bad_clips_stop_it_or_are_counted_and_groups_stay_together(ocp, write_ra
         ((5, 5), "clips --out out --cfg-options model.cls_head.intervals=2", "intervals"),
         ((5, 5), "clips --out out --cfg-options model.cls_head.pyramid=(1,2", "is no override"),
         ((5, 5), "clips --out out --cfg-options data.step.every=2", "is no override"),
+        ((5, 5), "clips --out out --weights clips/up/take0.npy", "neither a network's weights"),
+        ((5, 5), "clips --out out --weights a.pth --cfg-options data.appearance=None", "which is None"),
+        ((5, 5), "clips --out out --mirror", "--mirror does not apply"),
+        ((5, 5), "clips --out out --mirror --cfg-options data.motion=None", "is for trajectories"),
         ((5, 5), "nowhere --out out", "nowhere"),
     ],
 )
@@ -154,6 +158,11 @@ def test_mistakes_get_a_message(ocp, write_ramps, tmp_path, monkeypatch, sizes, 
     write_ramps(tmp_path / "clips", sizes)
     assert message in ocp("train", *words.split(), fails=True).err
     assert not list(tmp_path.rglob("*.pth"))
+
+
+def test_videos_have_no_axis_of_time_to_choose(ocp, video_run):
+    done = ocp("test", video_run.out, video_run.clips, "--time-axis", 1, fails=True)
+    assert "--time-axis (data.time_axis) does not apply" in done.err
 
 
 def test_a_fused_model_reports_both_poolings_with_and_without_fusion(video_run):
