@@ -23,7 +23,7 @@ _NOT_BLANK = re.compile(r"\S")
 def read_sheets(path: Path) -> list[Sheet]:
     """The sheets of a list, in the format that its suffix names. Any other suffix means text."""
     if files := eaf_files(path):
-        return [Sheet("", partial(eaf_rows, files))]
+        return [Sheet("", eaf_rows(files))]
     return _READERS.get(path.suffix.lower(), _read_delimited)(path)
 
 

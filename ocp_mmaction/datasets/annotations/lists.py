@@ -131,9 +131,11 @@ def _read_sheet(source: Path, sheet: Sheet, side: Side | None, locator: Locator,
     notes.append(f"Labels from {some(columns.used(), 8) or 'the folder of each clip'}")
     if side_columns:
         notes.append(f"Sides from {some(side_columns)}")
-    unit = None
+    header, unit = [column.header for column in (table.path, *table.others)], None
     if segments:
         entries, unit, how = segments.placed(entries)
+        if header not in OWN_HEADERS:
+            segments.require_one_origin(entries.values())
         notes.append(how)
         timed = segments.columns
     elif times:
@@ -144,7 +146,6 @@ def _read_sheet(source: Path, sheet: Sheet, side: Side | None, locator: Locator,
         notes.append(f"The paths lead nowhere here, and are read from part {locator.skipped + 1} on")
     if table.titles:
         notes.append(f"Left out, as titles: {some([repr(' '.join(row.filled())) for row in table.titles])}")
-    header = [column.header for column in (table.path, *table.others)]
     return Listing(
         source,
         locator.root,

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from .locating import Locator
@@ -58,6 +59,12 @@ class Column(NamedTuple):
     def values(self) -> set[str]:
         """The different cells that are not empty."""
         return set(self.cells) - {""}
+
+
+def split_at(rows: Sequence[Row], is_header: Callable[[Row], object]) -> tuple[list[Row], list[Row]]:
+    """The titles, and the rows from the first header on. Without a header there are only titles."""
+    titles = list(takewhile(lambda row: not is_header(row), rows))
+    return titles, list(rows[len(titles) :])
 
 
 def pair_off(first: Sequence[str], second: Sequence[str]) -> bool:

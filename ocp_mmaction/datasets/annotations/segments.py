@@ -11,7 +11,7 @@ from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
-from ocp_mmaction.datasets.feature_files import is_feature_file
+from ocp_mmaction.datasets.feature_files import clock_of, is_feature_file
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.video import VideoSettings, frame_edges
 from ocp_mmaction.wording import counted, some
@@ -23,6 +23,7 @@ from .times import SECONDS_IN, Times, TimeUnit, parse_time
 
 _RATE = re.compile(r"(^|\.)(fps|frame.?rate)", re.IGNORECASE)
 _ROUNDING = 1e-3  # seconds by which segments may cross and still only meet
+_SAME_START = 0.5  # seconds by which a segment may seem to start before its recording
 _Timed = tuple[Path, tuple[float, float]]  # a recording, and a start and an end in it
 
 
@@ -90,10 +91,12 @@ class Segments:
     def placed(self, entries: Mapping[int, Entry]) -> tuple[dict[int, Entry], Unit, str]:
         """The entries with their spans, the unit of those, and a line on how they were read."""
         rows = {at: (e.path, pair) for at, e in entries.items() if e.path and (pair := self._written[at])}
-        first_rows = {path: at for at, (path, _) in reversed(rows.items())}
-        for path, at in reversed(first_rows.items()):
-            _require_a_rate(entries[at].where, path, self._times, self._rates)
-        in_steps = not self._rates.fps and is_feature_file(next(iter(first_rows)))
+        first_lines: dict[Path, str] = {}
+        for at, (path, _) in rows.items():
+            first_lines.setdefault(path, entries[at].where)
+        for path, where in first_lines.items():
+            _require_a_rate(where, path, self._times, self._rates)
+        in_steps = not self._rates.fps and is_feature_file(next(iter(first_lines)))
         if self._unit in SECONDS_IN:
             scale, how = SECONDS_IN[self._unit], ""
             spans = {at: Span(start * scale, end * scale) for at, (_, (start, end)) in rows.items()}
@@ -111,8 +114,8 @@ class Segments:
         first, includes_end = _counting(self._times, list(rows.values()))
         clock, spans = cache(_clock), {}
         for at, (path, (start, end)) in rows.items():
-            stated = parse_time(self._stated_rates.cells[at])[0] if self._stated_rates else None
-            time_of = clock(path, 1 if in_steps else self._rates.label_fps or stated, self._rates.fps)
+            rate = 1 if in_steps else self._rates.label_fps or self._stated_rate(at)
+            time_of = clock(path, rate, self._rates.fps)
             stop = end + 1 if includes_end or start == end else end
             spans[at] = Span(time_of(start - first), time_of(stop - first))
         how = f" counted from {first}, {'with' if includes_end else 'without'} the last"
@@ -124,6 +127,30 @@ class Segments:
             return spans, f"{how}, at the rate under {self._stated_rates}"
         return spans, f"{how}, at each file's own rate. If they count at another, give it as --label-fps"
 
+    def _stated_rate(self, at: int) -> float | None:
+        """The rate in a row's own cell, if it has one."""
+        cell = self._stated_rates.cells[at] if self._stated_rates else ""
+        rate, unit = parse_time(cell)
+        if cell and (unit or not 0 < (rate or 0) < inf):
+            raise InputError(
+                f"{self._table.rows[at].where}: {cell!r} under {self._stated_rates} is not a rate. Write a "
+                "number such as 29.97, or give --label-fps."
+            )
+        return rate
+
+    def require_one_origin(self, entries: Iterable[Entry]) -> None:
+        """Refuse seconds that could count from a sensor's first row, or on a clock that starts later."""
+        if self._unit not in SECONDS_IN or not self._rates.fps:
+            return
+        for path, spans in _by_recording((e.path, e.span) for e in entries if e.path and e.span).items():
+            clock = clock_of(path)
+            if clock and 0 < (start := clock.late_start(self._rates.fps)) <= min(spans)[0] + _SAME_START:
+                raise InputError(
+                    f"{self._table.where}: the times in {path.name} could count from its first row, or as "
+                    f"its column {clock.title} does, which starts at {start:g} s. Make both count from 0 at "
+                    "the first row."
+                )
+
 
 def _require_a_rate(where: str, path: Path, times: Times, rates: Rates) -> None:
     """Refuse times that cannot be placed in this file."""
@@ -134,13 +161,19 @@ def _require_a_rate(where: str, path: Path, times: Times, rates: Rates) -> None:
             "in seconds, or as start_frame and end_frame."
         )
     counts = times.unit in (TimeUnit.FRAMES, TimeUnit.STEPS) and not rates.label_fps
-    if (are_features or path.is_dir()) and not (rates.fps or counts):
-        what, header = ("rows", "step") if are_features else ("images", "frame")
-        raise InputError(
-            f"{where}: {times} cannot be placed in {path.name}, whose {what} have no rate. Say how many "
-            f"there are a second with {FPS_OPTION}. If the numbers count its {what}, head the columns "
-            f"start_{header} and end_{header}."
+    if rates.fps or counts or not (are_features or path.is_dir()):
+        return
+    what, header = ("rows", "step") if are_features else ("images", "frame")
+    remedy = f"Say how many there are a second with {FPS_OPTION}."
+    if (clock := clock_of(path)) and (rate := clock.rate_near(VideoSettings.folder_fps)):
+        remedy = (
+            f"Its column {clock.title} suggests {rate:.4g} a second, depending on its unit. If that is "
+            f"right, give --fps {rate:.4g} (data.fps in a config)."
         )
+    raise InputError(
+        f"{where}: placing {times} in {path.name} takes the rate of its {what}. {remedy} If the numbers "
+        f"count its {what}, head the columns start_{header} and end_{header}."
+    )
 
 
 def _counting(times: Times, rows: Sequence[_Timed]) -> tuple[int, bool]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from ocp_mmaction.datasets.decoding import decoded
+from ocp_mmaction.datasets.decoding import OTHER_SCRIPTS, decoded
 from ocp_mmaction.errors import InputError
 
 from .locating import Locator, has_clip_suffix
@@ -33,11 +33,11 @@ def read_bytes(path: Path) -> bytes:
 
 def read_text(path: Path) -> str:
     """The text of a list, with every kind of line end as a newline."""
-    text = decoded(read_bytes(path))
+    text = decoded(read_bytes(path), OTHER_SCRIPTS)
     if text is None:
         raise InputError(
-            f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save the list as UTF-8 (in Excel, "
-            "'CSV UTF-8'), as .xlsx or as JSON."
+            f"{path} does not read as text in UTF-8, UTF-16 or Windows-1252. It may be in another encoding, "
+            "such as GBK or Windows-1251. Save the list as UTF-8 (in Excel, 'CSV UTF-8'), or as .xlsx."
         )
     return text
 

@@ -20,7 +20,8 @@ _SPELT_OUT = re.compile(r"(?:(\d+) ?h ?)?(\d+) ?m(?:in)?(?: ?(\d+(?:\.\d+)?) ?s)
 _NUMBER = re.compile(r"(?P<number>-?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?)\s*(?P<unit>ms|s|sec)?")
 _CLOCK = re.compile(r"(?:(\d+):(?=[0-5]?\d:))?(\d+):([0-5]?\d(?:\.\d+)?)")
 _RANGE = re.compile(r"[\[(\s]*([\d:.]+)\s*(?:[,;\s\u2013-]|to)\s*([\d:.]+)[\])\s]*")
-_THOUSANDS = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
+_DATE = re.compile(r"\d+([-./])\d+\1\d+")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,]\d{3})+")
 _DURATION = re.compile(r"(duration|dur|dauer|duree|duracion)\b")
 _TO_THE_END = {"-1", "-1.0", "inf", "end"}
 
@@ -28,10 +29,10 @@ _TO_THE_END = {"-1", "-1.0", "inf", "end"}
 class TimeUnit(Enum):
     """What times count, with the words that say so in a header. The first fit counts."""
 
-    UNKNOWN = r"sample|%|\b(pts|us|ns|pal|ntsc|ff|h|hours?|hh mm$)\b"
+    UNKNOWN = r"sample|%|\b(pts|us|ns|pal|ntsc|ff|hours?|hh?( mm?)?$)\b"
     SECONDS = r"\b(ss|s|sec|secs|seconds?)\b"
-    MILLISECONDS = r"msec|milli|(\b|start|end|time)ms\b"
-    MINUTES = r"min(ute)?s?\b"
+    MILLISECONDS = r"msec|milli|(\b|start|begin|set|end|stop|time)ms\b"
+    MINUTES = r"(?<!\bt)min(ute)?s?\b"  # Praat's tmin is the earliest time
     FRAMES = r"frame|\b(f|idx|index)\b"
     STEPS = "step"
 
@@ -80,7 +81,7 @@ class Times(NamedTuple):
         if self.unit is TimeUnit.UNKNOWN:
             raise InputError(f"{rows[0].where}: the unit of {self} is unclear. {NAME_THE_UNIT}")
         for column in (self.start, self.end):
-            _refuse_thousands(rows, column)
+            _refuse_thousands(rows, column, self.unit)
         return [self._pair(*cells) for cells in zip(rows, self.start.cells, self.end.cells, strict=True)]
 
     def _pair(self, row: Row, first: str, last: str) -> tuple[float, float] | None:
@@ -149,7 +150,7 @@ def find_times(where: str, path: Column, others: Sequence[Column]) -> Times | No
     if ends:
         return Times(ends[0], None, None, ends)
     for column in others:
-        if role_of(column.header) is Role.MOMENT and any(map(_RANGE.match, column.values())):
+        if role_of(column.header) is Role.MOMENT and any(map(_starts_as_a_range, column.values())):
             return _from_ranges(column)
     _refuse_other_times(where, path, timed)
     return None
@@ -213,6 +214,11 @@ def _agree(first: Column, second: Column) -> bool:
     return all(a is None or b is None or abs(a - b) < 1 for a, b in pairs)
 
 
+def _starts_as_a_range(cell: str) -> bool:
+    """Neither a date, as in 2024-03-01 10:00, nor a number with a decimal comma does."""
+    return bool(_RANGE.match(cell)) and not _DATE.match(cell) and parse_time(cell)[0] is None
+
+
 def _from_ranges(column: Column) -> Times:
     """From cells such as [0.5, 12.4] or 0:05-0:09."""
     found = [(_RANGE.fullmatch(cell), cell) for cell in column.cells]
@@ -222,14 +228,17 @@ def _from_ranges(column: Column) -> Times:
     return Times(start, end, _unit_of(start), [column])
 
 
-def _refuse_thousands(rows: Sequence[Row], column: Column) -> None:
-    """Refuse 1,250 among plain whole numbers, where nothing shows the comma to be a decimal one."""
-    marked = {cell for cell in column.values() if "," in cell}
-    if marked and all(map(_THOUSANDS.fullmatch, marked)) and any(map(str.isdecimal, column.values())):
+def _refuse_thousands(rows: Sequence[Row], column: Column, unit: TimeUnit | None) -> None:
+    """Refuse 1,250 among whole seconds, and 1.250 too in a finer unit, unless others show a decimal mark."""
+    is_fine = unit in (TimeUnit.MILLISECONDS, TimeUnit.FRAMES, TimeUnit.STEPS)
+    marked = {cell for cell in column.values() if "," in cell or (is_fine and "." in cell)}
+    may_be_whole = is_fine or any(map(str.isdecimal, column.values()))
+    if marked and may_be_whole and all(map(_THOUSANDS.fullmatch, marked)):
         row, cell = next(pair for pair in zip(rows, column.cells, strict=True) if pair[1] in marked)
         raise InputError(
-            f"{row.where}: {cell!r} under {column} could be {cell.replace(',', '')} or "
-            f"{cell.replace(',', '.', 1)}. Write the times without commas."
+            f"{row.where}: {cell!r} under {column} could be {re.sub('[.,]', '', cell)} or "
+            f"{cell.replace(',', '.', 1)}. Write the times with no mark between thousands, and any decimals "
+            "after a point."
         )
 
 

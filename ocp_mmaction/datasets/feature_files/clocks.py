@@ -21,6 +21,20 @@ class Clock(NamedTuple):
     values: np.ndarray
     lines: np.ndarray
 
+    def rate_near(self, fps: float) -> float | None:
+        """Its rows a second, in the unit that comes nearest to `fps`. None if it may only count the rows."""
+        steps = np.diff(self.values)
+        if not _TELLS_TIME.search(self.title) or (steps == 1).all() or not steps.mean() > 0:
+            return None
+        rates = (float(ticks / steps.mean()) for ticks in _TICKS_A_SECOND)
+        return min(rates, key=lambda rate: abs(np.log(rate / fps)))
+
+    def late_start(self, fps: float) -> float:
+        """The second that it shows in the first row, or 0 if that is about the start."""
+        rate = self.rate_near(fps)
+        start = float(self.values[0] / np.diff(self.values).mean() / rate) if rate else 0
+        return start if start > max(_SLACK_SECONDS, _SLACK_ROWS / fps) else 0
+
     def require_rate(self, path: Path, fps: float) -> None:
         """Refuse rows that are not evenly spaced, or that come at another rate."""
         rows, steps = len(self.values), np.diff(self.values)
@@ -34,9 +48,7 @@ class Clock(NamedTuple):
                 f"{self.values[row]:g}, so the rows are not evenly spaced, and events would get wrong times. "
                 "Resample the rows to one rate, or split the file at its gaps."
             )
-        if not _TELLS_TIME.search(self.title) or (steps == 1).all():  # it may only count the rows
-            return
-        rate = min((ticks / step for ticks in _TICKS_A_SECOND), key=lambda each: abs(np.log(each / fps)))
+        rate = self.rate_near(fps) or fps
         if abs(rate / fps - 1) > _RATE_SLACK and abs(rows / rate - rows / fps) > _SLACK_SECONDS:
             raise InputError(
                 f"{path}: column {self.title} shows {rate:.4g} rows a second, not {fps:g}. Give that rate "

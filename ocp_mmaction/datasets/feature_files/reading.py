@@ -1,6 +1,7 @@
 """One clip's features, with time first."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,8 @@ import numpy as np
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.wording import counted
 
+from .clocks import Clock
+from .formats import TABLE_SUFFIXES
 from .matrices import Matrix, read_matrix
 
 SAY_TIME_AXIS = (
@@ -17,6 +20,8 @@ SAY_TIME_AXIS = (
 # The widths of mmaction2's 3-D backbones, and the most steps that they give a clip.
 WIDTHS_3D, _MAX_STEPS_3D = {192, 256, 384, 432, 512, 768, 1024, 1280, 1408, 2048}, 64
 _CHECKED_AT_ONCE = 1 << 20  # values
+# Variances are sums of squares in float32, which ends at 1e-38 and 3e38.
+_SMALLEST, _LARGEST = 1e-15, 1e15
 
 
 def read_features(
@@ -48,7 +53,13 @@ def read_features(
     require_columns(path, matrix.names, columns)
     if fps and matrix.clock:
         matrix.clock.require_rate(path, fps)
-    return finite_features(array, path)
+    array = finite_features(array, path)
+    if array.dtype == np.float32 and 0 < max(array.max(), -array.min()) < _SMALLEST:
+        raise InputError(
+            f"{path} has no value as large as {_SMALLEST:g}, and such small ones are lost in training. "
+            "Multiply all files by one number."
+        )
+    return array
 
 
 def finite_features(array: np.ndarray, path: Path) -> np.ndarray:
@@ -60,18 +71,36 @@ def finite_features(array: np.ndarray, path: Path) -> np.ndarray:
             array = np.array(array, np.float32, order="C")
     steps = max(1, _CHECKED_AT_ONCE // array.shape[1])
     for start in range(0, len(array), steps):
-        if not (finite := np.isfinite(array[start : start + steps])).all():
-            step, channel = np.argwhere(~finite)[0]
-            raise InputError(
-                f"{path} has a value that is not finite in float32 (step {start + step}, channel {channel}). "
-                "Fill it in, extract the file again, or leave it out."
-            )
+        part = array[start : start + steps]
+        usable = np.isfinite(part) if part.dtype == np.float16 else np.abs(part) <= _LARGEST
+        if not usable.all():
+            step, channel = np.argwhere(~usable)[0]
+            raise _unusable(path, part[step, channel], f"step {start + step}, channel {channel}")
     return array
+
+
+def _unusable(path: Path, value: float, place: str) -> InputError:
+    if np.isfinite(value):
+        return InputError(
+            f"{path} has the value {value:.3g} ({place}), and those past {_LARGEST:g} overflow in training. "
+            "If it marks a gap, fill that in, and if it is a time, remove it. Or scale all files down."
+        )
+    return InputError(
+        f"{path} has a value that is not finite in float32 ({place}). Fill it in, extract the file again, or "
+        "leave it out."
+    )
 
 
 def columns_of(path: Path) -> tuple[str, ...]:
     """The headers of a clip's channels, if it is a table that has them."""
     return read_matrix(path).names
+
+
+def clock_of(path: Path) -> Clock | None:
+    """The column of times or row numbers, if the clip is a readable table that has one."""
+    with suppress(InputError):  # the file is named later, with all others that cannot be used
+        return read_matrix(path).clock if path.suffix.lower() in TABLE_SUFFIXES else None
+    return None
 
 
 def require_columns(path: Path, names: Sequence[str], expected: Sequence[str]) -> None:

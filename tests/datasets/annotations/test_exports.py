@@ -110,6 +110,18 @@ def test_every_tools_export_gives_the_same_segments(touch, write, spans, name):
     assert len({clip.group for clip in found.clips}) == 2
 
 
+@pytest.mark.parametrize("name", [name for name in EXPORTS if not name.endswith(".json")])
+def test_a_title_above_an_export_changes_nothing(touch, write, spans, name):
+    touch("v1.mp4", "v2.mp4")
+    assert spans(read_set(write("My study\n\n" + EXPORTS[name], name))) == EVENTS
+
+
+def test_a_range_that_label_studio_cannot_have_written_is_named(write):
+    tasks = [dict(id=7, annotation_id=1, video="v1.mp4", box=[dict(timelinelabels=["groom"])])]
+    with pytest.raises(InputError, match="task 7 is not as Label Studio writes it"):
+        read_set(write(json.dumps(tasks), "export.json"))
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -136,8 +148,9 @@ def test_boris_events_that_cannot_be_placed_are_refused(touch, write, text, mess
         ),
         "Gesture\tAnna\t0.2\t0.9\t0.7\tgroom\nGesture\tAnna\t1.2\t2.0\t0.8\trear\n",
         "start,end,label\n0.2,0.9,groom\n1.2,2,rear\n",
+        "Scored by Anna\nv1.mp4\nstart,end,label\n0.2,0.9,groom\n1.2,2,rear\n",
     ],
-    ids=["boris 7", "elan", "plain"],
+    ids=["boris 7", "elan", "plain", "titles"],
 )
 def test_a_table_of_one_recording_may_be_named_after_it(touch, write, spans, text):
     touch("v1.mp4", "v2.mp4")
@@ -217,3 +230,32 @@ def test_label_studios_choices_label_whole_clips(touch, write, stated):
         for v, value in [("a", dict(choices=["hop"])), ("b", dict(choices=["sit"]))]
     ]
     assert stated(read_set(write(json.dumps(tasks), "export.json"))) == {"a": "hop", "b": "sit"}
+
+
+def test_elans_tiers_without_times_are_columns_beside_the_annotations_that_they_depend_on(
+    touch, write, spans
+):
+    def tier(name, kind, attributes, value):
+        inner = f"<{kind} {attributes}><ANNOTATION_VALUE>{value}</ANNOTATION_VALUE></{kind}>"
+        return f'<TIER TIER_ID="{name}"><ANNOTATION>{inner}</ANNOTATION></TIER>'
+
+    touch("v1.mp4")
+    text = (
+        '<ANNOTATION_DOCUMENT><TIME_ORDER><TIME_SLOT TIME_SLOT_ID="t1" TIME_VALUE="200"/>'
+        '<TIME_SLOT TIME_SLOT_ID="t2" TIME_VALUE="900"/></TIME_ORDER>'
+        + tier(
+            "hands",
+            "ALIGNABLE_ANNOTATION",
+            'ANNOTATION_ID="a" TIME_SLOT_REF1="t1" TIME_SLOT_REF2="t2"',
+            "groom",
+        )
+        + tier("side", "REF_ANNOTATION", 'ANNOTATION_ID="c" ANNOTATION_REF="b"', "left")
+        + tier("part@Anna", "REF_ANNOTATION", 'ANNOTATION_ID="b" ANNOTATION_REF="a"', "face")
+        + "</ANNOTATION_DOCUMENT>"
+    )
+    found = read_set(source := write(text, "v1.eaf"))
+    assert spans(found) == EVENTS[:1]
+    assert "'side', 'part'" in next(line for line in found.understood if line.startswith("Columns left out"))
+    assert spans(read_set(source, label_column="side")) == [("v1", 0.2, 0.9, "left")]
+    with pytest.raises(InputError, match="depends on itself"):
+        read_set(write(text.replace('REF="a"', 'REF="c"'), "v1.eaf"))

@@ -125,3 +125,23 @@ def test_json_may_list_files_under_their_classes_or_sides(touch, write, by_side)
     assert by_side(read_sides(by_class)) == [{"a": "x", "c": "x", "b": "y"}, None, None]
     sided = write('{"train": ["hop/a.mp4", "wave/b.mp4"], "test": ["hop/c.mp4"]}', "sides.json")
     assert by_side(read_sides(sided)) == [{"a": "hop", "b": "wave"}, None, {"c": "hop"}]
+
+
+def saved_as(path, encoding, names):
+    lines = [f"clip{n}.npy,{names[n % 2]}\r\n" for n in range(6)]
+    path.write_bytes("".join(["file,label\r\n", *lines]).encode(encoding))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("encoding", "names"), [("gbk", "坐下 站起"), ("gbk", "走 跑"), ("cp1251", "сидеть бежать")]
+)
+def test_a_list_in_another_scripts_encoding_is_refused_and_not_garbled(tmp_path, encoding, names):
+    with pytest.raises(InputError, match=r"another encoding.* Save the list as UTF-8"):
+        read_set(saved_as(tmp_path / "list.csv", encoding, names.split()))
+
+
+@pytest.mark.parametrize("names", ["Füße Gesäß", "hyppää päällä", "180° 90°", "niño él", "correr flexão"])
+def test_western_names_are_not_taken_for_another_script(tmp_path, touch, names):
+    touch(*(f"clip{n}.npy" for n in range(6)))
+    assert read_set(saved_as(tmp_path / "list.csv", "cp1252", names.split())).classes == tuple(names.split())

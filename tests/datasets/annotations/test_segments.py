@@ -126,3 +126,34 @@ def test_a_predicted_timeline_reads_back(table, touch, spans, labels, header, fp
     ]
     found = read_set(table(f"file,{header},label,confidence", rows), fps=fps)
     assert spans(found) == [("-a", *stretch) for stretch in stretches]
+
+
+def sensor(path, header, times):
+    path.write_text(
+        f"{header},ax,ay\n" + "".join(f"{time:.3f},{n % 3},{n % 5}\n" for n, time in enumerate(times))
+    )
+
+
+@pytest.mark.parametrize(("header", "tick"), [("time", 0.02), ("timestamp_ms", 20)])
+def test_a_sensors_clock_suggests_the_rate(tmp_path, table, header, tick):
+    sensor(tmp_path / "imu.csv", header, tick * np.arange(50))
+    with pytest.raises(InputError, match=f"'{header}' suggests 50 a second.* --fps 50 "):
+        read_set(table("file,start,end,label", [("imu.csv", 0.2, 0.4, "x")]))
+
+
+def test_times_that_could_be_on_a_sensors_own_clock_are_refused(tmp_path, table, spans):
+    source = table("file,start,end,label", [("imu.csv", 6, 8, "x")])
+    for origin in (0, 0.1, 1.7e9):
+        sensor(tmp_path / "imu.csv", "time", origin + np.arange(100) / 10)
+        assert spans(read_set(source, fps=10)) == [("imu", 6, 8, "x")]
+    write_list(tmp_path / "own.csv", read_set(source, fps=10))
+    sensor(tmp_path / "imu.csv", "time", 5 + np.arange(100) / 10)
+    with pytest.raises(InputError, match=r"imu\.csv could count from its first row.* starts at 5 s"):
+        read_set(source, fps=10)
+    assert spans(read_set(tmp_path / "own.csv", fps=10)) == [("imu", 6, 8, "x")]
+
+
+@pytest.mark.parametrize("rate", ["30000/1001", "0", "-25"])
+def test_a_stated_rate_that_is_none_is_refused(table, rate):
+    with pytest.raises(InputError, match=f"line 2: '{rate}' under 'fps' is not a rate"):
+        read_set(table("file,start_frame,end_frame,fps,label", [("a.mp4", 3, 9, rate, "x")]))

@@ -16,6 +16,9 @@ from ocp_mmaction.errors import InputError
         ("start_ms,end_ms", (500, 2000), (62000, 63250)),
         ("startTimeMs,endTimeMs", (500, 2000), (62000, 63250)),
         ("Beginn (min),Ende (min)", (0.5 / 60, 2 / 60), (62 / 60, 63.25 / 60)),
+        ("tmin,tmax", (0.5, 2), (62, 63.25)),
+        ("Start (h:mm:ss),End (h:mm:ss)", ("0:00:00.5", "0:00:02"), ("0:01:02", "0:01:03.25")),
+        ("onsetms,offsetms", (500, 2000), (62000, 63250)),
         ("start,duration", (0.5, 1.5), (62, 1.25)),
         ("start_s,duration_ms", (0.5, 1500), (62, 1250)),
         ("segment", ("[0.5, 2.0]",), ("1:02 - 1:03.25",)),
@@ -37,9 +40,11 @@ def test_times_are_read_in_the_unit_that_is_stated(table, spans, header, first, 
         ("start,end", ("0:75", "1:30"), "line 3: '0:75'"),
         ("start,end", ("00:00:05:12", "00:00:06:00"), "line 3: '00:00:05:12'"),
         ("start,end", ("1,020", "1,030"), "line 3: '1,020' under 'start' could be 1020 or 1.020"),
+        ("start_ms,end_ms", ("1.020", "9.030"), "line 3: '1.020' under 'start_ms' could be 1020"),
         ("start_frame,end_frame", (5.5, 9), "line 3: '5.5' .* whole number"),
         ("start_frame,end_s", (5, 9), "line 2: '3' under 'end_s' is not a time in frames"),
         ("start_sample,end_sample", (5, 9), "unit of 'start_sample' and 'end_sample' is unclear"),
+        ("Start (h:mm),End (h:mm)", ("0:05", "0:09"), "is unclear"),
         ("start_step,end_step", (5, 9), "line 2: .* count the rows of feature files"),
         ("start,score", (5, 9), "not both their ends"),
         ("eka,toka", (5, 9), "'eka' and 'toka' seem to mark parts of recordings"),
@@ -77,3 +82,10 @@ def test_two_pairs_of_times_that_differ_are_not_chosen_between(table):
 def test_times_of_zero_and_one_alone_are_still_times(table, spans):
     found = read_set(table("video,start,end,label", [("a.mp4", 0, 1, "hop"), ("a.mp4", 1, 2, "sit")]))
     assert spans(found) == [("a", 0, 1, "hop"), ("a", 1, 2, "sit")]
+
+
+@pytest.mark.parametrize("cell", ["2024-03-0{} 10:00:00", "2024-03-0{}T10:00Z", "0{}.03.2024 10:00", "{},75"])
+def test_a_clips_date_or_length_is_no_range(table, stated, cell):
+    rows = [("a.mp4", cell.format(1), "hop"), ("b.mp4", cell.format(2), "sit")]
+    found = read_set(table("video,time,label", rows))
+    assert (found.unit, stated(found)) == (None, {"a": "hop", "b": "sit"})

@@ -73,6 +73,8 @@ def test_half_precision_is_mapped_and_the_file_cannot_be_changed_through_it(save
         ("a.npy", np.where(VALUES == 7, np.nan, VALUES), "step 2, channel 1"),
         ("a.npy", np.full((2, 3), np.inf, np.float16), "not finite"),
         ("a.npy", np.full((2, 3), 1e300), "not finite"),
+        ("a.npy", np.where(VALUES == 7, -1e19, VALUES), r"-1e\+19 \(step 2, channel 1\).* overflow"),
+        ("a.npy", 1e-25 * VALUES, "Multiply all files"),
         ("a.npy", np.zeros((0, 3)), "empty"),
         ("a.pkl", torch.zeros(3), "--temporal-type keep"),
         ("a.npy", np.zeros((5, 4)), r"\(5, 4\), but \(time, 3\)"),

@@ -8,7 +8,8 @@ from ocp_mmaction.datasets.annotations.locating import Locator
 from ocp_mmaction.datasets.annotations.rows import Row
 
 from .boris import boris_rows
-from .elan import eaf_files, eaf_rows, elan_rows
+from .eaf import eaf_files, eaf_rows
+from .elan import elan_rows
 from .public_sets import activitynet_rows, charades_rows
 from .recording_tables import with_recording
 from .studio import label_studio_rows
@@ -23,10 +24,5 @@ def plain_rows(source: Path, rows: Iterator[Row], locator: Locator) -> Iterator[
     head = list(islice(rows, _HEAD))
     if not head:
         return rows
-    for convert in (boris_rows, elan_rows, charades_rows):
-        if (converted := convert(head, rows)) is not None:
-            rows = converted
-            break
-    else:
-        rows = chain(head, rows)
-    return with_recording(source, rows, locator)
+    converted = (convert(head, rows) for convert in (boris_rows, elan_rows, charades_rows))
+    return with_recording(source, next(filter(None, converted), chain(head, rows)), locator)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from ocp_mmaction.datasets.annotations.locating import has_clip_suffix
-from ocp_mmaction.datasets.annotations.rows import Row
+from ocp_mmaction.datasets.annotations.rows import Row, split_at
 from ocp_mmaction.datasets.annotations.times import parse_time
 from ocp_mmaction.datasets.headers import squeezed
 from ocp_mmaction.errors import InputError
@@ -17,18 +17,23 @@ _OWN_COLUMNS = re.compile(
     r"source|time(offsets)?|starts|stops|status|behaviortype|image.*|.*durations?|fps.*"
 )
 _OFFSET = "timeoffsets"
+_Event = tuple[Row, dict[str, str]]  # a row, and its cells by their headers
 
 
 def boris_rows(head: list[Row], rest: Iterator[Row]) -> Iterator[Row] | None:
     """A row for each state and point event, or None if this is no export of BORIS."""
-    for at, row in enumerate(head):
-        keys = set(map(squeezed, row.cells))
-        is_aggregated = {"starts", "stops"} <= keys and bool(keys & {"observationid", "behaviortype"})
-        is_tabular = "time" in keys and bool(keys & {"status", "behaviortype"}) and "starts" not in keys
-        if "behavior" in keys and (is_aggregated or is_tabular):
-            above = {squeezed(title.cell(0)): title.cell(1) for title in head[:at]}
-            return _segments(row, chain(head[at + 1 :], rest), above.get(_OFFSET, ""))
-    return None
+    titles, table = split_at(head, _is_header)
+    if not table:
+        return None
+    stated = {squeezed(title.cell(0)): title.cell(1) for title in titles}
+    return _segments(table[0], chain(table[1:], rest), stated.get(_OFFSET, ""))
+
+
+def _is_header(row: Row) -> bool:
+    keys = set(map(squeezed, row.cells))
+    if "starts" in keys:
+        return {"behavior", "stops"} <= keys and bool(keys & {"observationid", "behaviortype"})
+    return {"behavior", "time"} <= keys and bool(keys & {"status", "behaviortype"})
 
 
 def _segments(header: Row, rows: Iterable[Row], usual_offset: str) -> Iterator[Row]:
@@ -36,30 +41,31 @@ def _segments(header: Row, rows: Iterable[Row], usual_offset: str) -> Iterator[R
     kept = [at for at, key in enumerate(keys) if not _OWN_COLUMNS.fullmatch(key)]
     yield Row(header.where, [*map(header.cell, kept), "Start (s)", "Stop (s)"])
     events = ((row, dict(zip(keys, row.cells, strict=False))) for row in rows if row.cells != header.cells)
-    timed = ((row, e, e.get("starts", ""), e.get("stops", "")) for row, e in events)
     media: dict[str, str] = {}
-    for row, event, *times in timed if "starts" in keys else _paired(events):
+    for row, event in events if "starts" in keys else _paired(events):
         _require_one_file(row, event, media)
         offset = parse_time(event.get(_OFFSET, usual_offset))[0]
-        yield Row(row.where, [*map(row.cell, kept), *(_less(time, offset) for time in times)])
+        times = [_less(event.get(key, ""), offset) for key in ("starts", "stops")]
+        yield Row(row.where, [*map(row.cell, kept), *times])
 
 
-def _paired(events: Iterable[tuple[Row, dict[str, str]]]) -> Iterator[tuple[Row, dict[str, str], str, str]]:
-    """Each START with the time of its STOP."""
-    running: dict[object, list[tuple[Row, dict[str, str], str]]] = defaultdict(list)
+def _paired(events: Iterable[_Event]) -> Iterator[_Event]:
+    """Tabular events as aggregated ones: each START with the time of its STOP."""
+    running: dict[object, list[_Event]] = defaultdict(list)
     for row, event in events:
         status, time = (event.get("status") or event.get("behaviortype", "")).upper(), event.get("time", "")
         started = running[tuple(event.get(key) for key in ("observationid", "subject", "behavior", *_MEDIA))]
         if status == "POINT":
-            yield row, event, time, time
+            yield row, event | dict(starts=time, stops=time)
         elif status == "START":
-            started.append((row, event, time))
+            started.append((row, event | dict(starts=time)))
         elif status == "STOP" and started:
-            first_row, first_event, start = started.pop(0)
-            yield first_row, first_event, start, time
+            first_row, first = started.pop(0)
+            yield first_row, first | dict(stops=time)
         else:
             raise InputError(f"{row.where}: this is no START, no POINT, and no STOP of a START. Correct it.")
-    for row, event, _ in chain.from_iterable(running.values()):
+    if unfinished := next(chain.from_iterable(running.values()), None):
+        row, event = unfinished
         raise InputError(f"{row.where}: {event['behavior']!r} starts, but never stops. Add its STOP.")
 
 

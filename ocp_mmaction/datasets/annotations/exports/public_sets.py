@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ocp_mmaction.datasets.annotations.locating import Locator
-from ocp_mmaction.datasets.annotations.rows import Row, text_row
+from ocp_mmaction.datasets.annotations.rows import Row, split_at, text_row
 from ocp_mmaction.datasets.headers import Role, role_of
 from ocp_mmaction.errors import InputError
 
@@ -49,11 +49,15 @@ def _segments_of(path: Path, videos: dict[str, Any], locator: Locator) -> Iterat
 
 def charades_rows(head: list[Row], rest: Iterator[Row]) -> Iterator[Row] | None:
     """A row for each of the timed labels that a cell joins, or None if no cell does."""
-    for column, header in enumerate(head[0].cells):
-        is_timed = any(_TIMED_LABEL.match(row.cell(column)) for row in head[1:])
-        if is_timed and role_of(header) in (Role.LABEL, Role.TOPIC):
-            return _one_a_row(head[0], chain(head[1:], rest), column)
+    titles, table = split_at(head, lambda row: any(map(_heads_labels, row.cells)))
+    for column, header in enumerate(table[0].cells if table else ()):
+        if _heads_labels(header) and any(_TIMED_LABEL.match(row.cell(column)) for row in table[1:]):
+            return chain(titles, _one_a_row(table[0], chain(table[1:], rest), column))
     return None
+
+
+def _heads_labels(cell: str) -> bool:
+    return role_of(cell) in (Role.LABEL, Role.TOPIC)
 
 
 def _one_a_row(header: Row, rows: Iterable[Row], column: int) -> Iterator[Row]:
@@ -61,4 +65,4 @@ def _one_a_row(header: Row, rows: Iterable[Row], column: int) -> Iterator[Row]:
     yield Row(header.where, [*map(header.cell, others), "label", "start_s", "end_s"])
     for row in rows:
         for timed in row.cell(column).split(";"):
-            yield Row(row.where, [*map(row.cell, others), *timed.strip().rsplit(" ", 2)])
+            yield Row(row.where, [*map(row.cell, others), *timed.strip().rsplit(maxsplit=2)])

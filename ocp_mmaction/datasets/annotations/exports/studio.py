@@ -27,7 +27,7 @@ def label_studio_rows(path: Path, content: Any) -> Callable[[Locator], Iterator[
     if not isinstance(content, list) or not all(isinstance(task, dict) for task in content):
         return None
     is_full = any(isinstance(task.get("data"), dict) and "annotations" in task for task in content)
-    is_short = any("annotation_id" in task and any(map(_regions, _values(task))) for task in content[:100])
+    is_short = any("annotation_id" in task and any(map(_is_region, _values(task))) for task in content[:100])
     return partial(_rows, path, content) if is_full or is_short else None
 
 
@@ -64,6 +64,10 @@ def _values(task: dict[str, Any]) -> Iterator[Any]:
     for annotation in task.get("annotations", ()):
         if not annotation.get("was_cancelled"):
             yield from (result.get("value") for result in annotation["result"])
+
+
+def _is_region(value: Any) -> bool:
+    return isinstance(value, dict) and ("timelinelabels" in value or {"labels", "start"} <= value.keys())
 
 
 def _regions(value: Any) -> list[_Region]:
