@@ -35,6 +35,8 @@ class DataBlock:
         group_column: Likewise for the sources.
         time_axis: 1 for feature files of (channels, time), or 0 to confirm (time, channels).
         fps: The rate of feature files and folders of frames, which carry no times. Folders default to 30.
+        working_fps: The rate that videos of quite another are brought to. "auto" is the training videos'
+            median, and None reads each video at its own.
         label_fps: The rate at which the frame numbers of a list of segments count, if not the files' own.
         unlabelled: Whether the time outside all segments is a "background" class, or to "ignore". By
             default it is background, unless a trained model ignored it.
@@ -56,6 +58,7 @@ class DataBlock:
     group_column: str | int | None = None
     time_axis: int | None = None
     fps: float | None = None
+    working_fps: float | Literal["auto"] | None = "auto"
     label_fps: float | None = None
     unlabelled: Literal["background", "ignore"] | None = None
     files: Mapping[str, FileSettings] = field(default_factory=dict)
@@ -72,7 +75,7 @@ class DataBlock:
             raise InputError(
                 "data.split needs data.layout. For your own splits, set data.train and data.test."
             )
-        for name, rate in dict(fps=self.fps, label_fps=self.label_fps).items():
+        for name, rate in dict(fps=self.fps, label_fps=self.label_fps, working_fps=self._stated_rate).items():
             if rate is not None:
                 checked_rate(f"data.{name}", rate)
         if self.unlabelled not in ("background", "ignore", None):
@@ -99,12 +102,15 @@ class DataBlock:
                 f"data.{min(unknown)} is not a setting. Choose from: {', '.join(sorted(own | extraction))}."
             )
         features = FeatureSettings.from_dict({name: values[name] for name in extraction & set(values)})
-        if "folder_fps" in values.get("video", {}):
-            raise InputError("data.video.folder_fps follows from data.fps. Set that.")
+        for name, setting in dict(folder_fps="fps", working_fps="working_fps").items():
+            if name in values.get("video", {}):
+                raise InputError(f"data.video.{name} follows from data.{setting}. Set that.")
         places = file_settings(values.get("files"), "data.files")
         stated = {name: values[name] for name in own & set(values)}
         block = build_settings(cls, stated | dict(features=features, files=places), "data")
-        return replace(block, features=features.with_folder_fps(block.fps))
+        return replace(
+            block, features=features.with_rates(folder_fps=block.fps, working_fps=block._stated_rate)
+        )
 
     @classmethod
     def of_config(cls, config: Mapping[str, Any]) -> Self:
@@ -144,6 +150,10 @@ class DataBlock:
                 "The clips are videos, so --time-axis (data.time_axis) does not apply. Drop it. For your own "
                 "files beside them, set data.files.NAME.time_axis."
             )
+
+    @property
+    def _stated_rate(self) -> float | None:
+        return None if self.working_fps == "auto" else self.working_fps
 
     def _reading(self, trained: Description | None) -> dict[str, Any]:
         names = ("root", "group_pattern", "label_column", "group_column", "label_fps")

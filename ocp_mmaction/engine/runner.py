@@ -205,6 +205,8 @@ class FeatureRunner(Runner):
                 if network.weights:
                     encoder = encoder.with_weights(network.weights, name)
             encoder = encoder.making([*description.streams, *self.recognizer.stream_names])
+            if self._block.working_fps == "auto":
+                wanted = wanted.with_rates(working_fps=encoder.settings.video.working_fps)
             if encoder.settings != wanted:
                 self.logger.warning(
                     f"Features follow the checkpoint, not the config: {asdict(encoder.settings)}"

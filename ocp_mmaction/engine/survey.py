@@ -3,7 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from math import inf
 from pathlib import Path
+from statistics import median_low
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +32,8 @@ from ocp_mmaction.features.store import Store
 from ocp_mmaction.parallel.progress import say
 from ocp_mmaction.trajectories.boxes import refuse_shared_boxes
 from ocp_mmaction.video import duration_of
-from ocp_mmaction.wording import counted
+from ocp_mmaction.video.rates import own_rate
+from ocp_mmaction.wording import counted, some
 
 _SKETCHES = "sketch-1"  # their folder in the store. A change to what `sketch` computes needs a new one
 
@@ -95,6 +98,9 @@ def survey_splits(
     is_official = block.layout is not None
     clips = [clip for sides in listed for clip in clips_of(sides)]
     survey, sketches = _look_at(clips, block, trained, sketching=not is_official)
+    if survey.store and not trained and block.working_fps == "auto":
+        survey = _at_usual_rate(survey, listed[0].train)
+    _report_retiming(survey)
     settled = [_with_sources(sides, survey, sketches, is_official) for sides in listed]
     if block.fold is None:
         return settled, survey
@@ -116,7 +122,31 @@ def survey_test_set(
     for line in test.understood:
         say(line)
     survey, sketches = _look_at(test.clips, block, trained, sketching=with_sources)
+    _report_retiming(survey)
     return _with_sources(Sides(test), survey, sketches, False).train if with_sources else test, survey
+
+
+def _at_usual_rate(survey: Survey, train: LabelledSet) -> Survey:
+    """The survey with the training videos' median rate, to two digits, as the working rate."""
+    store, items = survey.store, survey.inventory.items
+    assert store
+    paths = [item.path for item in survey.inventory.usable(clip.path for clip in train.clips)]
+    rates, bad = ask_each(lambda path: store.measured(own_rate, items[path]), paths)
+    if not (known := list(filter(None, rates.values()))):
+        return survey
+    rate = min(float(f"{median_low(known):.2g}"), store.settings.video.max_fps or inf)
+    working = replace(store, settings=store.settings.with_rates(working_fps=rate))
+    retimed, worse = ask_each(lambda path: working.retimed(items[path]), list(items))
+    inventory = replace(survey.inventory, items=retimed).without(bad | worse)
+    return replace(survey, store=working, inventory=inventory)
+
+
+def _report_retiming(survey: Survey) -> None:
+    if retimed := [item for item in survey.inventory.items.values() if item.retimed_to]:
+        say(
+            f"Frames are dropped or repeated to make {retimed[0].retimed_to:g} a second in "
+            f"{counted(len(retimed), 'video')}: {some([item.path.name for item in retimed])}"
+        )
 
 
 def _with_sources(sides: Sides, survey: Survey, sketches: dict[Path, np.ndarray], is_official: bool) -> Sides:
@@ -194,7 +224,7 @@ def _blank_survey(
         return replace(survey, channels=common_width(paths, axis), time_axis=axis)
     store = _store(block, trained)
     if (block.fps or timed) and any(path.is_dir() for path in paths):
-        return replace(survey, store=store, fps=store.settings.video.folder_fps)
+        return replace(survey, store=store, fps=store.settings.video.folder_rate)
     if block.fps and not (trained and trained.fps == block.fps):  # as in the config that it was trained with
         raise InputError(
             "Videos have their own times, so --fps (data.fps) does not apply. Drop it. If a list's frame "
@@ -220,7 +250,7 @@ def _look(survey: Survey, sketching: bool, timing: bool, path: Path) -> _Seen:
         item = store.look_at(path)
         small = store.remembered(_SKETCHES, item.digest, partial(sketch, path)) if sketching else None
     if timing:
-        duration = duration_of(path, store.settings.video) if store else item.frames / (survey.fps or 1)
+        duration = store.measured(duration_of, item) if store else item.frames / (survey.fps or 1)
         for files in survey.beside.values():
             files.read(path, np.array([0, duration]), survey.unit)
     return _Seen(item, small, duration)
@@ -230,7 +260,7 @@ def _store(block: DataBlock, trained: Description | None) -> Store:
     """A trained model fixes the features. The block says only where the store and the videos' boxes are."""
     settings = block.features
     if trained and (encoder := trained.encoder):
-        settings, networks = encoder.settings.with_folder_fps(block.fps), encoder.networks
+        settings, networks = encoder.settings.with_rates(folder_fps=block.fps), encoder.networks
         if settings.motion:
             encoder.box_files([], block.features.boxes)  # refuses boxes on one side alone
             settings = replace(settings, motion=replace(settings.motion, boxes=block.features.boxes))

@@ -23,6 +23,7 @@ class Item:
         frames: About how many it has.
         boxes: Its file of boxes around people, if tracking uses one.
         boxes_digest: That of the file's bytes.
+        retimed_to: The working rate, if that drops or repeats any of its frames.
     """
 
     path: Path
@@ -30,11 +31,17 @@ class Item:
     frames: int
     boxes: Path | None = None
     boxes_digest: str | None = None
+    retimed_to: float | None = None
+
+    @property
+    def name(self) -> str:
+        """The name of its entries in a store."""
+        return digest_values(self.digest, self.retimed_to) if self.retimed_to else self.digest
 
     @property
     def motion_name(self) -> str:
         """The name of its entries that come from tracking, which depend on its boxes too."""
-        return digest_values(self.digest, self.boxes_digest) if self.boxes else self.digest
+        return digest_values(self.name, self.boxes_digest) if self.boxes else self.name
 
     def is_unchanged(self) -> bool:
         """Whether its files still hold the bytes that they did."""

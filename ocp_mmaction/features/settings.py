@@ -130,7 +130,7 @@ class FeatureSettings:
     """How a video becomes a sequence of frame features.
 
     Attributes:
-        video: Working size and highest frame rate.
+        video: Working size and frame rates.
         step: Features are kept for every `step`-th frame. Tracking sees all frames.
         appearance: The first network, or None.
         motion: Trajectories and their encoder, or None for networks alone.
@@ -183,9 +183,10 @@ class FeatureSettings:
         """The streams that have features for each step."""
         return [*self.direct_streams, *(["motion"] if self.motion and self.motion.reduction else [])]
 
-    def with_folder_fps(self, fps: float | None) -> Self:
-        """The same settings for folders of frames at this rate, if one is given."""
-        return replace(self, video=replace(self.video, folder_fps=fps)) if fps else self
+    def with_rates(self, **rates: float | None) -> Self:
+        """The same settings, with those of the video's rates that are not None."""
+        given: dict[str, Any] = {name: rate for name, rate in rates.items() if rate}
+        return replace(self, video=replace(self.video, **given))
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any], where: str = "data") -> Self:

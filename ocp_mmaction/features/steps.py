@@ -102,7 +102,7 @@ class StreamMaker:
 
 def _end_of(frames: int, last_time: float, settings: FeatureSettings) -> float:
     """When a video ends, given its number of frames and the last one's time from the first."""
-    return last_time + (last_time / (frames - 1) if frames > 1 else 1 / settings.video.folder_fps)
+    return last_time + (last_time / (frames - 1) if frames > 1 else 1 / settings.video.folder_rate)
 
 
 def edges_of(times: np.ndarray, settings: FeatureSettings) -> np.ndarray:

@@ -9,7 +9,7 @@ import io
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -26,7 +26,8 @@ from ocp_mmaction.features.settings import FeatureSettings
 from ocp_mmaction.features.steps import edges_of
 from ocp_mmaction.files import atomic_path, remove_abandoned
 from ocp_mmaction.trajectories.boxes import find_box_file
-from ocp_mmaction.video import probe, read_frames
+from ocp_mmaction.video import VideoSettings, probe, read_frames
+from ocp_mmaction.video.rates import retimed_length
 
 FORMAT_VERSION = 1
 
@@ -57,7 +58,19 @@ class Store:
         """Hash a video and its boxes, and read its length from the header, unless the store knows these."""
         digest, boxes = self.digest_of(path), find_box_file(path, self.settings.boxes)
         frames = self.remembered(self._lengths, digest, lambda: np.array(probe(path, self.settings.video)))
-        return Item(path, digest, int(frames), boxes, digest_file(boxes) if boxes else None)
+        return self.retimed(Item(path, digest, int(frames), boxes, digest_file(boxes) if boxes else None))
+
+    def retimed(self, video: Item) -> Item:
+        """The video at the working rate. One that this leaves as it is keeps its entries."""
+        rate = self.settings.video.working_fps
+        frames = int(self.measured(retimed_length, video)) if rate else 0
+        return replace(video, frames=frames, retimed_to=rate) if frames else video
+
+    def measured(self, measure: Callable[[Path, VideoSettings], float], video: Item) -> float:
+        """A figure from all of a video's packets, remembered under its function's name."""
+        settings = self.settings.video
+        folder = f"{measure.__name__}-{digest_values(asdict(settings))}"
+        return float(self.remembered(folder, video.digest, lambda: np.array(measure(video.path, settings))))
 
     def digest_of(self, path: Path) -> str:
         """`digest_file`, which reads the file again only if its size, times or place have changed."""
@@ -72,14 +85,14 @@ class Store:
             times = [frame.time for frame in read_frames(video.path, self.settings.video)]
             return edges_of(np.array(times), self.settings)
 
-        return self.remembered(self.entry("edges", video).parent.name, video.digest, decode)
+        return self.remembered(self.entry("edges", video).parent.name, video.name, decode)
 
     def entry(self, stream: str, video: Item, encoder: MotionCodebook | None = None) -> Path:
         """Where a video's stream is kept. Its key holds all that it depends on and nothing else."""
         if stream in self.networks:
             return self._network_entry(self.networks[stream], video)
         if stream in ("edges", "flow"):
-            return self._folder(stream, self.settings.step) / f"{video.digest}.npy"
+            return self._folder(stream, self.settings.step) / f"{video.name}.npy"
         assert self.settings.motion
         key: list[object] = [self.settings.motion.tracks.key]
         key += [encoder.digest] if encoder else []
@@ -128,7 +141,7 @@ class Store:
         return self._network_folder(network, "auto") if network.settings.precision == "auto" else None
 
     def _network_entry(self, network: FrozenNetwork, video: Item) -> Path:
-        name = f"{video.digest}.npy"
+        name = f"{video.name}.npy"
         entry = self._network_folder(network, network.precision) / name
         if (
             not entry.exists()

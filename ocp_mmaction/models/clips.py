@@ -154,7 +154,7 @@ class ClipReader:
         if self.fps is None:
             raise InputError("The frames' rate decides their features. Give it, as in fps=30.")
         intake, live = ImageIntake(encoder.settings.video, self.fps, bgr), encoder.live(self.boxes)
-        parts = (live.push(frame) for frame in map(intake.frame, images) if frame)
+        parts = map(live.push, intake.frames_of(images))
         steps = [*(each for each in parts if len(each.edges) > 1), live.finish()]
         streams = {
             name: np.concatenate([each.streams[name] for each in steps if name in each.streams])
@@ -196,7 +196,7 @@ class ClipReader:
         encoder = self.model.description.encoder
         if encoder is None:
             return None
-        settings = encoder.settings.with_folder_fps(self.fps) if self.fps else encoder.settings
+        settings = encoder.settings.with_rates(folder_fps=self.fps)
         return replace(encoder, settings=settings).making(self._stream_names)
 
     def _read_alone(self, paths: Sequence[Path]) -> Iterable[tuple[Path, ClipFeatures | InputError]]:

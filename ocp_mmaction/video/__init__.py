@@ -9,10 +9,11 @@ from ocp_mmaction.video.listing import (
     visible_entries,
 )
 from ocp_mmaction.video.reading import Frame, duration_of, frame_edges, probe, read_frames
-from ocp_mmaction.video.settings import VideoSettings
+from ocp_mmaction.video.settings import FOLDER_FPS, VideoSettings
 from ocp_mmaction.video.writing import write_video
 
 __all__ = [
+    "FOLDER_FPS",
     "VIDEO_SUFFIXES",
     "Frame",
     "VideoSettings",

@@ -1,7 +1,7 @@
 """Working frames from a source that is still running: a pipe, or images that a program hands over."""
 
 import math
-from collections.abc import Generator
+from collections.abc import Generator, Iterable, Iterator
 from numbers import Real
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -13,7 +13,7 @@ from ocp_mmaction.errors import InputError
 from ocp_mmaction.video.container import open_stream
 from ocp_mmaction.video.reading import Frame, Resizer, decoded_frames
 from ocp_mmaction.video.settings import VideoSettings
-from ocp_mmaction.video.timing import Pace
+from ocp_mmaction.video.timing import Pace, Retimer
 
 _STREAM, _IMAGES = Path("The stream"), Path("The video")  # as messages call them
 
@@ -58,7 +58,7 @@ class Clock:
 
 
 class ImageIntake:
-    """Brings images, given one at a time, down to the working size and rate.
+    """Brings images, given one at a time, to the working size and rate.
 
     Args:
         settings: That size and rate.
@@ -69,9 +69,10 @@ class ImageIntake:
     def __init__(self, settings: VideoSettings, fps: float | None, bgr: bool = False) -> None:
         self._clock, self._pace = Clock(fps), Pace(settings.max_fps)
         self._resizer, self._bgr = Resizer(_IMAGES, settings), bgr
+        self._retimer = Retimer[Frame](settings.working_fps)
 
-    def frame(self, image: Any, time: float | None = None) -> Frame | None:
-        """The working frame of a colour or grey uint8 image, or None if the working rate leaves it out."""
+    def push(self, image: Any, time: float | None = None) -> list[Frame]:
+        """Take a colour or grey uint8 image, and return the working frames up to its time, perhaps none."""
         image, index = np.asarray(image), self._clock.count
         if image.dtype != np.uint8 or image.ndim < 2 or image.shape[2:] not in ((), (3,)) or not image.size:
             raise InputError(
@@ -80,8 +81,19 @@ class ImageIntake:
             )
         time = self._clock.tick(time)
         if not self._pace.takes(time):
-            return None
+            return []
         frame = self._resizer.frame(np.ascontiguousarray(image), time, index)
-        if image.ndim == 2:
-            return frame._replace(image=cv2.cvtColor(frame.image, cv2.COLOR_GRAY2BGR))
-        return frame if self._bgr else frame._replace(image=cv2.cvtColor(frame.image, cv2.COLOR_RGB2BGR))
+        if image.ndim == 2 or not self._bgr:
+            conversion = cv2.COLOR_GRAY2BGR if image.ndim == 2 else cv2.COLOR_RGB2BGR
+            frame = frame._replace(image=cv2.cvtColor(frame.image, conversion))
+        return [each._replace(time=at) for at, each in self._retimer.push(time, frame)]
+
+    def finish(self) -> list[Frame]:
+        """The working frames up to the end of the last image."""
+        return [each._replace(time=at) for at, each in self._retimer.finish()]
+
+    def frames_of(self, images: Iterable[Any]) -> Iterator[Frame]:
+        """The working frames of a whole video's images."""
+        for image in images:
+            yield from self.push(image)
+        yield from self.finish()

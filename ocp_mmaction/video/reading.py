@@ -20,7 +20,7 @@ from ocp_mmaction.video.completeness import check_complete
 from ocp_mmaction.video.container import REMEDY, declared_seconds, frame_rate, open_video
 from ocp_mmaction.video.listing import frame_images
 from ocp_mmaction.video.settings import VideoSettings, check_length, check_size
-from ocp_mmaction.video.timing import at_most, in_time_order
+from ocp_mmaction.video.timing import at_most, at_rate, in_time_order
 
 _CLOSING_LINE = 128  # bytes
 _NEW_CLOCK = 10  # seconds; FFmpeg too takes a longer jump for another recording
@@ -34,7 +34,7 @@ class Frame(NamedTuple):
     Attributes:
         image: (height, width, 3) contiguous BGR uint8, upright, in square pixels; one size for a whole video.
         time: Seconds from the first frame.
-        index: Position among all the frames of the source, from 0.
+        index: Position among all the frames of the source, from 0. A repeat has the same.
         scale: (x, y) factors from upright source pixels to the pixels of `image`.
     """
 
@@ -69,7 +69,7 @@ def probe(path: Path | str, settings: VideoSettings = _DEFAULTS) -> int:
 def length_of(path: Path, settings: VideoSettings = _DEFAULTS) -> tuple[float, float]:
     """About how many frames a video has, and how many a second. None is decoded."""
     if path.is_dir():
-        return len(frame_images(path)), settings.folder_fps
+        return len(frame_images(path)), settings.folder_rate
     with open_video(path) as (container, stream):
         count = _declared_frames(container, stream)
         if count < 2:  # the header does not know
@@ -91,7 +91,7 @@ def frame_edges(path: Path) -> list[float]:
 
 def duration_of(path: Path, settings: VideoSettings = _DEFAULTS) -> float:
     """The seconds that a video or a folder of frames lasts, whatever its header says."""
-    return len(frame_images(path)) / settings.folder_fps if path.is_dir() else frame_edges(path)[-1]
+    return len(frame_images(path)) / settings.folder_rate if path.is_dir() else frame_edges(path)[-1]
 
 
 def _folder_frames(folder: Path, settings: VideoSettings) -> Generator[Frame, None, None]:
@@ -100,9 +100,15 @@ def _folder_frames(folder: Path, settings: VideoSettings) -> Generator[Frame, No
         raise InputError(f"{folder} holds no frame images. Give a video file, or a folder of JPEGs or PNGs.")
     check_length(folder, len(paths))
     resizer = Resizer(folder, settings)
-    timed = ((index / settings.folder_fps, path) for index, path in enumerate(paths))
-    for index, time, path in at_most(settings.max_fps, timed):
-        yield resizer.frame(_read_image(path), time, index)
+    timed = at_most(
+        settings.max_fps, ((index / settings.folder_rate, path) for index, path in enumerate(paths))
+    )
+    frames = (resizer.frame(_read_image(path), time, index) for index, time, path in timed)
+    yield from _retimed(frames, settings.working_fps if settings.folder_fps else None)
+
+
+def _retimed(frames: Iterator[Frame], fps: float | None) -> Iterator[Frame]:
+    return (frame._replace(time=time) for time, frame in at_rate(fps, ((each.time, each) for each in frames)))
 
 
 class Resizer:
@@ -149,6 +155,12 @@ def decoded_frames(
     path: Path, container: InputContainer, stream: av.VideoStream, settings: VideoSettings
 ) -> Iterator[Frame]:
     """The working frames of an open video. `path` names it in messages."""
+    return _retimed(_converted(path, container, stream, settings), settings.working_fps)
+
+
+def _converted(
+    path: Path, container: InputContainer, stream: av.VideoStream, settings: VideoSettings
+) -> Iterator[Frame]:
     # Small videos are best decoded several at a time. Each thread holds frames, hence only four.
     stream.codec_context.thread_count = 4 if stream.width * stream.height > 1280 * 720 else 1
     stream.codec_context.thread_type = "AUTO"

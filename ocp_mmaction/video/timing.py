@@ -1,13 +1,19 @@
 """Giving frames their times, and choosing those that make up the working rate."""
 
 import heapq
+import math
 from collections import deque
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
+from statistics import median_low
+from typing import Generic, TypeVar
 
 T = TypeVar("T")
 
 _LOOKAHEAD = 4  # frames; covers the usual runs of B-frames
+_NEAR = 1.3
+_RECENT = 12  # gaps whose mean is the rate. Films are often stamped on a grid of 30, with a gap now and then
+_MOST_REPEATS = 60  # of one frame. What is left of a longer gap is a break in the recording
+_ROUNDING = 1e-6
 
 
 def in_time_order(stamped: Iterable[tuple[float | None, T]], fps: float) -> Iterator[tuple[float, T]]:
@@ -64,3 +70,70 @@ def at_most(max_fps: float | None, timed: Iterable[tuple[float, T]]) -> Iterator
     """Yield (index, time, frame) for the frames that `Pace` takes."""
     pace = Pace(max_fps)
     return ((index, time, frame) for index, (time, frame) in enumerate(timed) if pace.takes(time))
+
+
+class Retimer(Generic[T]):
+    """Drops or repeats frames to bring them to a rate, wherever their own is over 1.3 times off it.
+
+    People's speeds differ by more than that, so 24, 25 and 30 frames a second all pass for each other.
+
+    Args:
+        fps: That rate. With None, all frames pass.
+    """
+
+    def __init__(self, fps: float | None) -> None:
+        self._period = 1 / fps if fps else None
+        self._gaps: deque[float] = deque(maxlen=_RECENT)
+        self._shown: tuple[float, T] | None = None
+        self._due = 0.0
+
+    def push(self, time: float, frame: T) -> list[tuple[float, T]]:
+        """Take a frame. Returns (time, frame) for any repeats of the last, and for it if it is kept."""
+        if self._shown:
+            self._gaps.append(time - self._shown[0])
+        timed = self._repeats_before(time)
+        if self._period and self._is_off:
+            if self._due <= time + self._reach:
+                timed.append((time, frame))
+                self._due += self._period
+        else:
+            timed.append((time, frame))
+            self._due = time + (self._period or 0)
+        self._shown = time, frame
+        return timed
+
+    def finish(self) -> list[tuple[float, T]]:
+        """The repeats of the last frame, which lasts as long as a usual one."""
+        return (
+            self._repeats_before(self._shown[0] + median_low(self._gaps))
+            if self._shown and self._gaps
+            else []
+        )
+
+    @property
+    def _is_off(self) -> bool:
+        if not (self._period and self._gaps):
+            return False
+        return not 1 / _NEAR < sum(self._gaps) / len(self._gaps) / self._period < _NEAR
+
+    @property
+    def _reach(self) -> float:
+        """How far from a frame's time it is the nearest one. A tie goes to the earlier frame."""
+        assert self._period
+        return min(self._gaps[-1], self._period) / 2 + _ROUNDING
+
+    def _repeats_before(self, time: float) -> list[tuple[float, T]]:
+        if not (self._period and self._shown and self._is_off):
+            return []
+        count = max(0, math.ceil((time - self._reach - self._due) / self._period))
+        times = [self._due + number * self._period for number in range(min(count, _MOST_REPEATS))]
+        self._due += count * self._period
+        return [(each, self._shown[1]) for each in times]
+
+
+def at_rate(fps: float | None, timed: Iterable[tuple[float, T]]) -> Iterator[tuple[float, T]]:
+    """Yield the (time, frame) that `Retimer` gives."""
+    retimer = Retimer[T](fps)
+    for time, frame in timed:
+        yield from retimer.push(time, frame)
+    yield from retimer.finish()

@@ -10,6 +10,7 @@ import numpy as np
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.features.steps import Steps
 from ocp_mmaction.models.clips import ClipReader, joined
+from ocp_mmaction.video import Frame
 from ocp_mmaction.video.live import ImageIntake, read_stream
 from ocp_mmaction.workflows.labelling import Labeller
 from ocp_mmaction.workflows.timeline import Stretch, Total, add_to_totals
@@ -53,8 +54,7 @@ class LiveTimeline:
         """
         self._require_running()
         if self._encoding:
-            working = self._intake.frame(frame, time)
-            return self._take(self._encoding.push(working)) if working else []
+            return self._encode(self._intake.push(frame, time))
         if time is not None:
             raise InputError("Features come at an even rate. Give that as `fps`, and no `time`.")
         features = self._reader.checked_features(frame[None] if hasattr(frame, "ndim") else [frame])
@@ -65,7 +65,9 @@ class LiveTimeline:
         """End the recording, and return the stretches that are left."""
         self._require_running()
         self._is_finished = True
-        ended = self._take(self._encoding.finish()) if self._encoding else []
+        ended = []
+        if self._encoding:
+            ended = self._encode(self._intake.finish()) + self._take(self._encoding.finish())
         return ended + self._counted(self._labeller.finish()[1])
 
     def follow(self, stream: BinaryIO) -> Iterator[Stretch]:
@@ -74,14 +76,13 @@ class LiveTimeline:
         If the video breaks off, the stretches up to there come before the `InputError`.
         """
         settings = self._reader.live_encoder().settings.video
-        assert self._encoding
         if self._reader.fps:
             raise InputError("--fps is for feature files and folders of frames. A stream has its own rate.")
         self._require_running()
         with closing(read_stream(stream, settings)) as frames:
             frame = next(frames, None)
             while frame:
-                yield from self._take(self._encoding.push(frame))
+                yield from self._encode([frame])
                 try:
                     frame = None if self._is_stopped else next(frames, None)
                 except InputError:
@@ -92,6 +93,10 @@ class LiveTimeline:
     def stop(self) -> None:
         """Make `follow` finish after the frame in hand. Another thread or a signal handler may call this."""
         self._is_stopped = True
+
+    def _encode(self, frames: list[Frame]) -> list[Stretch]:
+        assert self._encoding
+        return [stretch for frame in frames for stretch in self._take(self._encoding.push(frame))]
 
     def _take(self, steps: Steps) -> list[Stretch]:
         if len(steps.edges) < 2:

@@ -91,6 +91,8 @@ def train_model(
         adjusting.name_lists(config, {side: out / f"{side}.csv" for side in final})
         if description.fps:
             config.data.fps = description.fps
+        if description.encoder:
+            config.data.working_fps = description.encoder.settings.video.working_fps
         save_config(config, staging / "config.py")
         state = {name: tensor.cpu() for name, tensor in trial.model.state_dict().items()}
         meta = dict(dataset_meta=dict(classes=list(description.classes)))

@@ -56,13 +56,35 @@ def test_images_become_the_frames_of_their_folder_though_their_buffer_is_reused(
         image = scene(number / 30)
         cv2.imwrite(str(tmp_path / f"{number}.png"), image)
         buffer[:] = image if bgr else image[..., ::-1]
-        frames.append(intake.frame(buffer, None if fps else 100 + number / 30))
-    frames = [frame._replace(time=pytest.approx(frame.time)) for frame in frames if frame]
+        frames += intake.push(buffer, None if fps else 100 + number / 30)
+    frames = [frame._replace(time=pytest.approx(frame.time)) for frame in frames]
     assert_same(frames, list(read_frames(tmp_path, SMALL)))
 
 
+def test_a_file_a_pipe_and_images_are_brought_to_the_working_rate_alike(scene, encode):
+    settings, path = (
+        VideoSettings(working_fps=30),
+        encode("slow.mkv", [scene(n / 9) for n in range(9)], fps=10),
+    )
+    own, frames = list(read_frames(path)), list(read_frames(path, settings))
+    assert_same(frames, [own[n // 3]._replace(time=pytest.approx(n / 30)) for n in range(27)])
+    assert_same(list(read_stream(io.BytesIO(path.read_bytes()), settings)), frames)
+    pushed = ImageIntake(settings, 10, bgr=True).frames_of(frame.image for frame in own)
+    assert_same([frame._replace(time=pytest.approx(frame.time)) for frame in pushed], frames)
+
+
+@pytest.mark.parametrize(
+    ("stated", "indices"), [(None, [0, 1, 2, 3]), (30, [0, 3]), (5, [0, 0, 1, 1, 2, 2, 3, 3])]
+)
+def test_a_folder_is_retimed_only_if_its_rate_is_known(scene, tmp_path, stated, indices):
+    for number in range(4):
+        cv2.imwrite(str(tmp_path / f"{number}.png"), scene(0))
+    frames = read_frames(tmp_path, VideoSettings(folder_fps=stated, working_fps=10))
+    assert [frame.index for frame in frames] == indices
+
+
 def test_grey_images_get_three_equal_colours():
-    frame = ImageIntake(SMALL, 30).frame(np.full((8, 8), 7, np.uint8))
+    [frame] = ImageIntake(SMALL, 30).push(np.full((8, 8), 7, np.uint8))
     assert frame.image.tolist() == [[[7, 7, 7]] * 8] * 8
 
 
@@ -81,4 +103,4 @@ def test_images_that_would_be_misread_are_refused(fps, image, times, message):
     with pytest.raises(InputError, match=message):
         intake = ImageIntake(SMALL, fps)
         for time in times:
-            intake.frame(image, time)
+            intake.push(image, time)

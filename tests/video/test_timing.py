@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ocp_mmaction.video.timing import at_most, in_time_order
+from ocp_mmaction.video.timing import at_most, at_rate, in_time_order
 
 
 def kept(times, max_fps=30):
@@ -48,3 +48,41 @@ def test_the_rate_ends_near_the_lower_of_the_two(fps, max_fps):
     count = len(kept(np.arange(0, 40, 1 / fps), max_fps))
     expected = 40 * min(fps, max_fps)
     assert abs(count - expected) <= 0.06 * expected + 1  # a count is whole
+
+
+def retimed(times, fps):
+    return [index for _, index in at_rate(fps, ((time, index) for index, time in enumerate(times)))]
+
+
+@pytest.mark.parametrize(
+    ("own", "wanted", "frames"),
+    [
+        (10, 30, [0, 0, 0, 1, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 4, 5, 5, 5]),
+        (20, 30, [0, 1, 1, 2, 3, 3, 4, 5, 5]),
+        (30, 10, [0, 3]),
+        (30, 20, [0, 1, 3, 4]),
+        (23.976, 30, [0, 1, 2, 3, 4, 5]),
+        (30, 24, [0, 1, 2, 3, 4, 5]),
+        (1, None, [0, 1, 2, 3, 4, 5]),
+    ],
+)
+def test_frames_are_dropped_or_repeated_only_for_quite_another_rate(own, wanted, frames):
+    assert retimed(np.arange(6) / own, wanted) == frames
+
+
+def test_a_film_that_is_stamped_on_a_finer_grid_is_left_alone():
+    assert retimed(np.round(np.arange(100) * 30 / 25) / 30, 25) == list(range(100))
+
+
+def test_a_camera_that_slows_down_keeps_the_rate_and_a_break_is_not_filled():
+    times = [*np.arange(60) / 30, *(2 + np.arange(40) / 10)]
+    found = np.array([time for time, _ in at_rate(30, ((time, None) for time in times))])
+    assert np.histogram(found + 1e-6, [0, 1, 2, 3, 4, 5, 6])[0] == pytest.approx([30] * 6, abs=2)
+    assert retimed([0, 1 / 30, 3600, 3600 + 1 / 30], 30) == [0, *[1] * 61, 2, 3]
+
+
+@given(st.lists(st.floats(0.001, 5), max_size=40), st.floats(0.5, 60))
+def test_retimed_frames_rise_in_time_and_never_come_before_they_were_filmed(gaps, fps):
+    times = np.cumsum([0, *gaps])
+    found, frames = map(np.array, zip(*at_rate(fps, zip(times, range(99), strict=False)), strict=True))
+    assert (np.diff(found) > 0).all() and (np.diff(frames) >= 0).all() and (found >= times[frames]).all()

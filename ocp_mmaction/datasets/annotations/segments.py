@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from ocp_mmaction.datasets.feature_files import clock_of, is_feature_file
 from ocp_mmaction.errors import InputError
-from ocp_mmaction.video import VideoSettings, frame_edges
+from ocp_mmaction.video import FOLDER_FPS, frame_edges
 from ocp_mmaction.wording import counted, some
 
 from .notes import FPS_OPTION
@@ -165,7 +165,7 @@ def _require_a_rate(where: str, path: Path, times: Times, rates: Rates) -> None:
         return
     what, header = ("rows", "step") if are_features else ("images", "frame")
     remedy = f"Say how many there are a second with {FPS_OPTION}."
-    if (clock := clock_of(path)) and (rate := clock.rate_near(VideoSettings.folder_fps)):
+    if (clock := clock_of(path)) and (rate := clock.rate_near(FOLDER_FPS)):
         remedy = (
             f"Its column {clock.title} suggests {rate:.4g} a second, depending on its unit. If that is "
             f"right, give --fps {rate:.4g} (data.fps in a config)."
@@ -207,7 +207,7 @@ def _clock(path: Path, rate: float | None, files_rate: float | None) -> Callable
             edges = frame_edges(path)
             last, pace = len(edges) - 1, edges[-1] / (len(edges) - 1)
             return lambda n: edges[int(n)] if n <= last else edges[-1] + (n - last) * pace
-    even = rate or files_rate or VideoSettings.folder_fps
+    even = rate or files_rate or FOLDER_FPS
     return lambda n: n / even
 
 
