@@ -66,7 +66,7 @@ def time_stages(block: DataBlock) -> tuple[dict[str, float], int]:
         images = [frame.image for frame in timed("decoding", list, read_frames(clip.path, settings.video))]
         window = SlidingWindow(batcher)
         timed("appearance", list, map(window.push, images[:: settings.step]))
-        timed("appearance", window.submit)
+        timed("appearance", window.finish)
         tracked[clip.path] = timed("tracking", follow, images), len(images)
     timed("appearance", batcher.flush)
     chosen = choose_fit_videos(clips, {p: digest_file(p) for p in tracked}, motion.fit_videos, motion.seed)

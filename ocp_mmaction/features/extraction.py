@@ -12,7 +12,7 @@ from ocp_mmaction.errors import InputError
 from ocp_mmaction.features.motion import MotionCodebook, pack_trajectories
 from ocp_mmaction.features.networks import FrozenNetwork, WindowBatcher
 from ocp_mmaction.features.settings import FeatureSettings
-from ocp_mmaction.features.steps import StreamMaker, edges_of
+from ocp_mmaction.features.steps import StreamMaker, edges_of, open_streams
 from ocp_mmaction.parallel.batches import Allowance, run_batch
 from ocp_mmaction.trajectories import Tracker, Trajectories
 from ocp_mmaction.video import read_frames
@@ -63,7 +63,7 @@ class _Decoded:
         self._result, self._maker = result, maker
 
     def is_complete(self) -> bool:
-        return not any(window.is_waiting for window in self._maker.windows.values())
+        return not self._maker.is_waiting
 
     def result(self) -> Extracted:
         try:
@@ -80,8 +80,8 @@ def _decode(
     motion, tracker = settings.motion, None
     if motion and (job.encoders or job.trajectories) and not job.tracked:
         tracker = Tracker(motion.tracks, threads=allowance.threads)
-    own = {name: batchers[name] for name in job.direct if name in batchers}
-    maker = StreamMaker(settings, own, job.encoders, tracker, job.boxes, "flow" in job.direct)
+    direct = open_streams(job.direct, batchers, settings.step)
+    maker = StreamMaker(settings, direct, job.encoders, tracker, job.boxes)
     if motion and job.trajectories:
         maker.kept = [pack_trajectories(Trajectories.concatenate([], motion.tracks))]
     seen = []

@@ -21,6 +21,8 @@ class FlowGrid:
     and give a row about unit length, like the other streams'.
     """
 
+    is_waiting = False
+
     def __init__(self, step: int) -> None:
         self._step, self._frames = step, 0
         self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -17,60 +17,71 @@ from ocp_mmaction.trajectories.boxes import BoxFile
 from ocp_mmaction.video import Frame
 
 
+class DirectStream(Protocol):
+    """Makes a row for each step straight from one video's frames."""
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether rows are still to come for the frames that it has had."""
+
+    def push(self, image: np.ndarray) -> None:
+        """Take the next working frame."""
+
+    def finish(self) -> None:
+        """End the video."""
+
+    def take(self) -> np.ndarray:
+        """The rows that have arrived since the last call, in order."""
+
+
+def open_streams(
+    names: Sequence[str], batchers: Mapping[str, WindowBatcher], step: int
+) -> dict[str, DirectStream]:
+    """Start some of the settings' `direct_streams` on a video."""
+    return {name: FlowGrid(step) if name == "flow" else SlidingWindow(batchers[name], step) for name in names}
+
+
 class StreamMaker:
-    """Hands every `step`-th frame to the networks, and every frame to the flow and the tracker.
+    """Hands each frame to the direct streams and the tracker.
 
     Args:
         settings: Which features.
-        batchers: Those of the networks to run, by stream.
+        direct: From `open_streams`.
         encoders: Encode the trajectories with each of these.
         tracker: None if nothing is tracked. Stored trajectories can be given to `encode`.
         boxes: The video's file of boxes around people.
-        with_flow: Whether to make the flow's stream.
 
     Attributes:
-        frames: How many have been pushed.
-        starts: The time of each step's frame. Whoever reads them may remove them.
         kept: Set this to a list, and the packed trajectories are appended to it.
     """
 
     def __init__(
         self,
         settings: FeatureSettings,
-        batchers: Mapping[str, WindowBatcher],
+        direct: Mapping[str, DirectStream],
         encoders: Sequence[MotionCodebook] = (),
         tracker: Tracker | None = None,
         boxes: Path | None = None,
-        with_flow: bool = False,
     ) -> None:
-        self._flow = FlowGrid(settings.step) if with_flow else None
-        self.windows = {name: SlidingWindow(batcher) for name, batcher in batchers.items()}
         motion = settings.motion
         self.accumulators = [
             MotionAccumulator(each, motion.tracks, settings.step) for each in encoders if motion
         ]
-        self.tracker, self._boxes, self._settings = tracker, BoxFile(boxes) if boxes else None, settings
-        self.frames, self._last_time = 0, 0.0
-        self.starts: list[float] = []
+        self._direct, self.tracker, self._boxes = direct, tracker, BoxFile(boxes) if boxes else None
         self.kept: list[np.ndarray] | None = None
 
     @property
-    def end(self) -> float:
-        """When the last frame ends, if it lasts as long as the others do on average."""
-        return _end_of(self.frames, self._last_time, self._settings)
+    def is_waiting(self) -> bool:
+        """Whether windows are still waiting in their batchers."""
+        return any(stream.is_waiting for stream in self._direct.values())
 
     def push(self, frame: Frame) -> None:
         """Take the next working frame."""
-        if self.frames % self._settings.step == 0:
-            self.starts.append(frame.time)
-            for window in self.windows.values():
-                window.push(frame.image)
-        if self._flow:
-            self._flow.push(frame.image)
+        for stream in self._direct.values():
+            stream.push(frame.image)
         if self.tracker:
             boxes = self._boxes.scaled(frame.index, frame.scale) if self._boxes else None
             self._take_in(self.tracker.push(frame.image, boxes))
-        self.frames, self._last_time = self.frames + 1, frame.time
 
     def encode(self, packed: np.ndarray) -> None:
         """Take the next trajectories."""
@@ -81,19 +92,17 @@ class StreamMaker:
 
     def finish(self) -> None:
         """End the video. Windows may still be waiting in their batchers."""
-        for window in self.windows.values():
-            window.submit()
-        if self._flow:
-            self._flow.finish()
+        for stream in self._direct.values():
+            stream.finish()
         for trajectories in self.tracker.finish() if self.tracker else ():
             self._take_in(trajectories)
 
     def rows(self) -> dict[str, np.ndarray]:
-        """The rows of the networks and the flow that have arrived since the last call."""
-        rows = {name: window.take() for name, window in self.windows.items()}
+        """The direct streams' rows that have arrived since the last call."""
+        rows = {name: stream.take() for name, stream in self._direct.items()}
         if not all(np.isfinite(each).all() for each in rows.values()):
             raise InputError("the network gave non-finite features. Check its weights.")
-        return rows | ({"flow": self._flow.take()} if self._flow else {})
+        return rows
 
     def _take_in(self, trajectories: Trajectories) -> None:
         if len(trajectories):
@@ -101,7 +110,7 @@ class StreamMaker:
 
 
 def _end_of(frames: int, last_time: float, settings: FeatureSettings) -> float:
-    """When a video ends, given its number of frames and the last one's time from the first."""
+    """When a video of so many frames ends, if the last lasts as long as the others do on average."""
     return last_time + (last_time / (frames - 1) if frames > 1 else 1 / settings.video.folder_rate)
 
 
@@ -137,15 +146,20 @@ class LiveSteps:
     ) -> None:
         self._batchers = {name: WindowBatcher(network) for name, network in networks.items()}
         tracker = Tracker(settings.motion.tracks) if settings.motion and motion else None
-        self._maker = StreamMaker(
-            settings, self._batchers, [motion] if motion else [], tracker, boxes, bool(settings.flow)
-        )
+        direct = open_streams(settings.direct_streams, self._batchers, settings.step)
+        self._maker = StreamMaker(settings, direct, [motion] if motion else [], tracker, boxes)
+        self._settings, self._frames, self._last_time = settings, 0, 0.0
+        # Of the steps that have not been returned.
+        self._starts: list[float] = []
         self._rows: dict[str, list[np.ndarray]] = defaultdict(list)
 
     def push(self, frame: Frame) -> Steps:
         """Take the next working frame, whose time counts from the first."""
         maker = self._maker
         maker.push(frame)
+        if self._frames % self._settings.step == 0:
+            self._starts.append(frame.time)
+        self._frames, self._last_time = self._frames + 1, frame.time
         arrived = maker.rows()
         if maker.tracker:
             arrived |= maker.accumulators[0].take(maker.tracker.tracked)
@@ -154,20 +168,20 @@ class LiveSteps:
     def finish(self) -> Steps:
         """End the video, and return the steps that are left."""
         maker = self._maker
-        if not maker.frames:
+        if not self._frames:
             raise InputError("The video ended before its first frame. Give at least one.")
         maker.finish()
         for batcher in self._batchers.values():
             batcher.flush()
-        arrived = maker.rows() | (maker.accumulators[0].finish(maker.frames) if maker.tracker else {})
+        arrived = maker.rows() | (maker.accumulators[0].finish(self._frames) if maker.tracker else {})
         whole = {"global": arrived.pop("global")} if "global" in arrived else {}
-        maker.starts.append(maker.end)
+        self._starts.append(_end_of(self._frames, self._last_time, self._settings))
         steps = self._final(arrived)
         return Steps(steps.streams | whole, steps.edges)
 
     def _final(self, arrived: Mapping[str, np.ndarray]) -> Steps:
         """The steps that have all their rows and their end."""
-        starts = self._maker.starts
+        starts = self._starts
         rows = {name: np.concatenate([*self._rows[name], each]) for name, each in arrived.items()}
         count = min([len(starts) - 1, *map(len, rows.values())])
         self._rows.update({name: [each[count:]] for name, each in rows.items()})

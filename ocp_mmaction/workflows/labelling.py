@@ -9,7 +9,7 @@ from ocp_mmaction.models import FeatureRecognizer
 from ocp_mmaction.models.clips import ClipFeatures, joined, require_finite, score_parts
 from ocp_mmaction.segmenting import Segmenter, Settled
 from ocp_mmaction.workflows.timeline import Joiner, Judge, Moments, Stretch, Timeline
-from ocp_mmaction.workflows.windows import SlidingWindow
+from ocp_mmaction.workflows.windows import WindowScorer
 
 
 class Labeller:
@@ -27,10 +27,10 @@ class Labeller:
         self, model: FeatureRecognizer, path: Path, unit: str, window: float | None, threshold: float | None
     ) -> None:
         self._path, self._is_empty = path, True
-        self._source: SlidingWindow | _Segmenting
+        self._source: WindowScorer | _Segmenting
         self._judge = Judge()
         if window is not None:
-            self._source = SlidingWindow(model, path, unit, window, threshold)
+            self._source = WindowScorer(model, path, unit, window, threshold)
             threshold = self._source.threshold
         else:
             assert model.segmenter

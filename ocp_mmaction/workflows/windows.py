@@ -12,7 +12,7 @@ from ocp_mmaction.workflows.timeline import Moments
 _HOPS_A_WINDOW = 8
 
 
-class SlidingWindow:
+class WindowScorer:
     """Scores windows with the head alone. A window speaks for the moments that are nearest to its middle.
 
     A window that catches the ends of two actions can be sure of a third, but its neighbours seldom agree.

@@ -20,7 +20,7 @@ from mmaction.apis import inference_recognizer, init_recognizer
 from ocp_mmaction import Predictor
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.features import VideoEncoder, extraction
-from ocp_mmaction.features.networks import frozen
+from ocp_mmaction.features.networks import weights
 from ocp_mmaction.models import FeatureRecognizer
 from ocp_mmaction.trajectories import Tracker
 from ocp_mmaction.video import VideoSettings, read_frames, write_video
@@ -149,13 +149,13 @@ def test_weights_that_stayed_on_the_training_machine_come_from_the_hub(
     model = FeatureRecognizer.from_checkpoint(video_run.out / "model.pth", str(tmp_path / "gone.pth"))
     torch.save(dict(state_dict=model.state_dict()), tmp_path / "model.pth")
     monkeypatch.setenv("TORCH_HOME", str(tmp_path))
-    load = frozen.load_network
+    load = weights.load_network
 
     def hub(settings, blueprint):
         assert settings.weights is None
         return load(replace(settings, weights=small_cnn["weights"]))
 
-    monkeypatch.setattr(frozen, "load_network", hub)
+    monkeypatch.setattr(weights, "load_network", hub)
     assert len(records(ocp("predict", tmp_path / "model.pth", video_run.clips / "spin-slide", "--json"))) == 1
 
 

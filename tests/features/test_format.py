@@ -7,7 +7,7 @@ import numpy as np
 
 from ocp_mmaction.features import AppearanceSettings, FeatureSettings, Store
 from ocp_mmaction.features.inventory import Item
-from ocp_mmaction.features.networks import FrozenNetwork, frozen
+from ocp_mmaction.features.networks import FrozenNetwork, forms
 from ocp_mmaction.features.store import write_entry
 
 VIDEO = Item(Path("video.avi"), "ba7816bf8f01cfea414140de5dae2223", 1)
@@ -33,7 +33,7 @@ def test_entries_keep_their_names(tmp_path):
 def test_processors_with_and_without_bfloat16_share_a_store_but_no_entry(tmp_path, monkeypatch):
     entries = {}
     for precision in ("float32", "bfloat16"):
-        monkeypatch.setattr(frozen, "_has_fast_bfloat16", lambda _, own=precision: own == "bfloat16")
+        monkeypatch.setattr(forms, "has_fast_bfloat16", lambda _, own=precision: own == "bfloat16")
         entries[precision] = store_at(tmp_path).entry("appearance", VIDEO)
         assert entries[precision] == store_at(tmp_path, precision).entry("appearance", VIDEO)
     assert len({*entries.values(), tmp_path / RELEASED}) == 3

@@ -148,7 +148,7 @@ def test_damage_inside_a_video_that_the_encoder_would_be_fitted_on_is_skipped(ro
     with video.open("r+b") as file:
         file.seek(packet.pos)
         file.write(b"\xff" * packet.size)
-    with pytest.raises(InputError, match=r"(?s)1 clips.*train0\.mp4 is damaged near"):
+    with pytest.raises(InputError, match=r"(?s)1 clip.*train0\.mp4 is damaged near"):
         prepare(root, small_data)
     skipping = prepare(root, small_data, skip_bad=True)
     assert "train0.mp4" in capsys.readouterr().err

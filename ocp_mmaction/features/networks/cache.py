@@ -13,6 +13,7 @@ import torch
 
 from ocp_mmaction.digests import digest_file, digest_values
 from ocp_mmaction.errors import InputError
+from ocp_mmaction.features.networks import engines
 from ocp_mmaction.files import atomic_path, remove_abandoned
 
 _VERSION = 1  # of what is exported. Raise it when `FrameFeatures`, an adapter or `Int8Linear` changes.
@@ -24,6 +25,10 @@ class Exported(NamedTuple):
     path: Path
     frames: int
     width: int
+
+    def start(self, precision: str, threads: int) -> engines.Engine:
+        """Load it, for calls that take so many threads each."""
+        return engines.start_engine(self.path, precision, threads)
 
 
 def cache_folder() -> Path:

@@ -36,14 +36,14 @@ def export(module: nn.Module, example: np.ndarray, path: Path) -> None:
         )
 
 
-def can_start(precision: str) -> bool:
-    """Whether this process can use the engine. OpenVINO's threads do not survive a fork."""
-    return precision == "int8" or _openvino_core()[1] == os.getpid()
-
-
 def start_engine(path: Path, precision: str, threads: int) -> Engine:
-    """Load an exported network, for calls that take so many threads each."""
-    return in_onnx_runtime(path, threads) if precision == "int8" else in_openvino(path, precision, threads)
+    """Load an exported network, for calls that take so many threads each.
+
+    The threads of OpenVINO, like those of PyTorch, do not survive a fork. ONNX Runtime starts its own anew.
+    """
+    if precision == "int8" or _openvino_core()[1] != os.getpid():
+        return in_onnx_runtime(path, threads)
+    return in_openvino(path, precision, threads)
 
 
 def import_onnx_runtime() -> ModuleType:

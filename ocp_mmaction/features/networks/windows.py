@@ -4,6 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import Future
+from itertools import count
 
 import numpy as np
 
@@ -48,9 +49,14 @@ class SlidingWindow:
     """One video's steps through one network, in windows that follow each other without overlap.
 
     The last window reaches back to be full. A video that is shorter than one has its steps repeated evenly.
+
+    Args:
+        batcher: The network's.
+        step: Frames from one step to the next.
     """
 
-    def __init__(self, batcher: WindowBatcher) -> None:
+    def __init__(self, batcher: WindowBatcher, step: int = 1) -> None:
+        self._step, self._pushed = step, count()
         self._batcher, self._frames = batcher, batcher.network.frames
         self._latest: deque[np.ndarray] = deque(maxlen=self._frames)
         self._new = 0  # of the latest steps, those that no window has had
@@ -62,19 +68,24 @@ class SlidingWindow:
         return any(not future.done() for future, _ in self._pending)
 
     def push(self, image: np.ndarray) -> None:
-        """Take the next step's BGR frame."""
+        """Take the next BGR frame."""
+        if next(self._pushed) % self._step:
+            return
         self._latest.append(self._batcher.network.resize(image))
         self._new += 1
         if self._new == self._frames:
-            self.submit()
+            self._submit()
 
-    def submit(self) -> None:
-        """Hand over the steps that no window has had, as at the end of the video."""
+    def finish(self) -> None:
+        """End the video, and hand over the steps that no window has had."""
         if self._new:
-            steps = np.arange(self._frames) * len(self._latest) // self._frames
-            places = np.searchsorted(steps, np.arange(len(self._latest) - self._new, len(self._latest)))
-            self._pending.append((self._batcher.submit([self._latest[step] for step in steps]), places))
-            self._new = 0
+            self._submit()
+
+    def _submit(self) -> None:
+        steps = np.arange(self._frames) * len(self._latest) // self._frames
+        places = np.searchsorted(steps, np.arange(len(self._latest) - self._new, len(self._latest)))
+        self._pending.append((self._batcher.submit([self._latest[step] for step in steps]), places))
+        self._new = 0
 
     def take(self) -> np.ndarray:
         """The rows that have arrived since the last call, in order."""

@@ -13,7 +13,16 @@ from torch.nn import functional as F
 from ocp_mmaction import digests
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.features import AppearanceSettings
-from ocp_mmaction.features.networks import FrozenNetwork, SlidingWindow, WindowBatcher, cache, engines, frozen
+from ocp_mmaction.features.networks import (
+    FrozenNetwork,
+    SlidingWindow,
+    WindowBatcher,
+    cache,
+    engines,
+    forms,
+    frozen,
+    weights,
+)
 
 IMAGES = list(np.random.default_rng(0).integers(0, 256, (11, 64, 64, 3), np.uint8))
 
@@ -63,7 +72,7 @@ def test_other_weights_than_a_model_was_trained_with_are_refused(small_cnn):
     [(True, "bfloat16", "bfloat16"), (True, "float32", "float32"), (False, "bfloat16", "float32")],
 )
 def test_auto_is_bfloat16_only_where_every_rank_has_it(small_cnn, monkeypatch, is_fast, others, expected):
-    monkeypatch.setattr(frozen, "_has_fast_bfloat16", lambda device: is_fast)
+    monkeypatch.setattr(forms, "has_fast_bfloat16", lambda device: is_fast)
     monkeypatch.setattr(frozen, "from_all_ranks", lambda own: [others, *own])
     model = FrozenNetwork(AppearanceSettings(**small_cnn))
     run(model, IMAGES[:1])
@@ -121,12 +130,12 @@ def exported(small_cnn, tmp_path, monkeypatch):
     """A network that has run once with an empty cache, its rows, and a list that notes each later loading."""
     monkeypatch.setenv("TORCH_HOME", str(tmp_path / "home"))
     monkeypatch.setattr(digests, "_SETTLED", 0)
-    weights = shutil.copy(small_cnn["weights"], tmp_path)
+    file = shutil.copy(small_cnn["weights"], tmp_path)
     network = FrozenNetwork(
-        AppearanceSettings(**small_cnn | dict(weights=weights), precision="float32"), device="cpu"
+        AppearanceSettings(**small_cnn | dict(weights=file), precision="float32"), device="cpu"
     )
-    rows, loads, load = run(network, IMAGES), [], frozen.load_network
-    monkeypatch.setattr(frozen, "load_network", lambda *words: loads.append(words) or load(*words))
+    rows, loads, load = run(network, IMAGES), [], weights.load_network
+    monkeypatch.setattr(weights, "load_network", lambda *words: loads.append(words) or load(*words))
     return FrozenNetwork(network.settings, digest=network.digest, device="cpu"), rows, loads
 
 
@@ -135,6 +144,15 @@ def test_a_trained_model_s_network_starts_without_reading_its_weights_again(expo
     np.testing.assert_array_equal(run(network, IMAGES), rows)
     np.testing.assert_array_equal(run(copy.deepcopy(network), IMAGES), rows)
     assert not loads
+
+
+def test_a_new_run_knows_unchanged_weights_without_reading_them_and_notices_changed_ones(exported):
+    trained, rows, loads = exported
+    np.testing.assert_array_equal(run(FrozenNetwork(trained.settings, device="cpu"), IMAGES), rows)
+    assert not loads
+    state = torch.load(trained.settings.weights)
+    torch.save(state | {"bn1.bias": state["bn1.bias"] + 1}, trained.settings.weights)
+    assert FrozenNetwork(trained.settings).digest != trained.digest
 
 
 def test_changed_weights_are_refused_though_the_cache_has_the_right_ones(exported):
@@ -201,10 +219,14 @@ signal.raise_signal(signal.SIGUSR1)
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "handled\n"
 
 
-def test_a_forked_worker_gives_the_same_rows(exported):
-    network, rows, _ = exported
+def test_a_forked_worker_gives_the_same_rows_without_the_threads_that_it_has_lost(exported):
+    network, rows, loads = exported
     run(network, IMAGES)
-    loader = torch.utils.data.DataLoader(
-        [0], num_workers=1, timeout=120, collate_fn=lambda _: run(network, IMAGES)
-    )
-    np.testing.assert_allclose(next(iter(loader)), rows, atol=1e-3)
+
+    def work(_):
+        torch.set_num_threads(2)  # at which PyTorch would wait for its parent's threads
+        return run(network, IMAGES), len(loads)
+
+    [(found, loaded)] = torch.utils.data.DataLoader([0], num_workers=1, timeout=120, collate_fn=work)
+    np.testing.assert_allclose(found, rows, atol=1e-3)
+    assert not loaded

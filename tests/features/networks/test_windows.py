@@ -23,7 +23,7 @@ def rows(steps, frames, batch_size=1):
     for step in range(steps):
         window.push(step)
         taken.append(window.take())
-    window.submit()
+    window.finish()
     batcher.flush()
     return np.concatenate([*taken, window.take()])
 
