@@ -26,11 +26,10 @@ from ocp_mmaction.engine.records import prepare_testing
 from ocp_mmaction.engine.survey import survey_test_set
 from ocp_mmaction.engine.timelines import true_timeline
 from ocp_mmaction.models import FeatureRecognizer
-from ocp_mmaction.models.clips import ClipFeatures
-from ocp_mmaction.segmenting import BACKGROUND, Runs, Segmenter, Settled
+from ocp_mmaction.segmenting import Runs, Segmenter, Settled
 from ocp_mmaction.segmenting.scoring import ratios
 from ocp_mmaction.video import read_frames, write_video
-from ocp_mmaction.workflows.labelling import label_recording
+from ocp_mmaction.workflows.trials import predicted_timeline
 
 FPS, CLIPS_A_RECORDING = 30, 20
 FIGURES = ("frame_accuracy", "edit", "f1_50")
@@ -77,7 +76,7 @@ def stream(checkpoint: Path, table: Path, store: Path | None = None) -> None:
             ("a step at a time", step_by_step, segmenter),
             ("half the lag", whole, with_lag(segmenter, half)),
             ("decoded at the end", whole, with_lag(segmenter, longest)),
-            ("ocp predict", lambda _, recording: predicted(model, recording), segmenter),
+            ("ocp predict", lambda _, recording: predicted_timeline(model, recording), segmenter),
         ]
         for title, label, variant in rows:
             start = time.process_time()
@@ -100,13 +99,6 @@ def step_by_step(segmenter: Segmenter, recording: Recording) -> Runs:
     features, edges, live = recording.features(), recording.edges, segmenter.live()
     parts = [live.push(features[step : step + 1], edges[step : step + 2]) for step in range(len(features))]
     return Settled.joined([*parts, live.finish()]).runs
-
-
-def predicted(model: FeatureRecognizer, recording: Recording) -> Runs:
-    clip = ClipFeatures(recording.path, {"features": recording.features()}, recording.edges, recording.unit)
-    stretches, classes = label_recording(model, clip).stretches, model.description.classes
-    labels = [BACKGROUND if each.label is None else classes.index(each.label) for each in stretches]
-    return Runs.of(np.array(labels), np.array([*(each.start for each in stretches), stretches[-1].end]))
 
 
 if __name__ == "__main__":

@@ -207,6 +207,8 @@ class FeatureRunner(Runner):
             encoder = encoder.making([*description.streams, *self.recognizer.stream_names])
             if self._block.working_fps == "auto":
                 wanted = wanted.with_rates(working_fps=encoder.settings.video.working_fps)
+            if wanted.flow is None:
+                wanted = replace(wanted, flow=encoder.settings.flow)
             if encoder.settings != wanted:
                 self.logger.warning(
                     f"Features follow the checkpoint, not the config: {asdict(encoder.settings)}"

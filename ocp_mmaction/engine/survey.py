@@ -201,7 +201,7 @@ def _look_at(
 
 
 def _blank_survey(
-    paths: Sequence[Path], block: DataBlock, trained: Description | None, timed: bool
+    paths: Sequence[Path], block: DataBlock, trained: Description | None, are_segments: bool
 ) -> Survey:
     """How the files are to be read. The first settles their kind, and a trained model all that it knows."""
     are_features = trained.encoder is None if trained else is_feature_file(paths[0])
@@ -222,8 +222,8 @@ def _blank_survey(
                 survey, channels=trained.streams[FEATURE_FILES], time_axis=axis, columns=trained.columns
             )
         return replace(survey, channels=common_width(paths, axis), time_axis=axis)
-    store = _store(block, trained)
-    if (block.fps or timed) and any(path.is_dir() for path in paths):
+    store = _store(block, trained, are_segments)
+    if (block.fps or are_segments) and any(path.is_dir() for path in paths):
         return replace(survey, store=store, fps=store.settings.video.folder_rate)
     if block.fps and not (trained and trained.fps == block.fps):  # as in the config that it was trained with
         raise InputError(
@@ -256,7 +256,7 @@ def _look(survey: Survey, sketching: bool, timing: bool, path: Path) -> _Seen:
     return _Seen(item, small, duration)
 
 
-def _store(block: DataBlock, trained: Description | None) -> Store:
+def _store(block: DataBlock, trained: Description | None, are_segments: bool) -> Store:
     """A trained model fixes the features. The block says only where the store and the videos' boxes are."""
     settings = block.features
     if trained and (encoder := trained.encoder):
@@ -265,6 +265,7 @@ def _store(block: DataBlock, trained: Description | None) -> Store:
             encoder.box_files([], block.features.boxes)  # refuses boxes on one side alone
             settings = replace(settings, motion=replace(settings.motion, boxes=block.features.boxes))
     else:
+        settings = replace(settings, flow=True) if are_segments and settings.flow is None else settings
         networks = {name: FrozenNetwork(each) for name, each in settings.all_networks.items()}
     store = Store(Path(block.store), settings, networks)
     for network in networks.values():

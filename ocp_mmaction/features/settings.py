@@ -135,7 +135,7 @@ class FeatureSettings:
         appearance: The first network, or None.
         motion: Trajectories and their encoder, or None for networks alone.
         networks: More networks, by the names of their streams.
-        flow: Also give each step its optical flow on a grid. None is off, but for `ocp train` on segments.
+        flow: Also give each step its optical flow on a grid. None is on for segments, and else off.
     """
 
     video: VideoSettings = field(default_factory=VideoSettings)

@@ -70,8 +70,6 @@ def suit_segments(config: Config, train: LabelledSet, survey: Survey, keep_step:
     settings = survey.store.settings
     if "motion" not in settings.frame_streams:
         settings = replace(settings, motion=None)
-    if settings.flow is None:
-        config.data.flow, settings = True, replace(settings, flow=True)
     if not keep_step and (step := _step_for(train, survey, settings.step)) != settings.step:
         say(f"The segments are long, so one frame in {step} gets features. data.step sets that.")
         config.data.step, settings = step, replace(settings, step=step)

@@ -12,15 +12,18 @@ from mmengine.config import Config
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
+from ocp_mmaction.checkpoints.description import FEATURE_FILES
 from ocp_mmaction.datasets.recordings import Recording, recordings_of
 from ocp_mmaction.engine import FeatureRunner, FitStartHook
 from ocp_mmaction.engine.hooks import HeldOut, batches
 from ocp_mmaction.engine.records import Prepared
 from ocp_mmaction.engine.timelines import true_timeline
 from ocp_mmaction.models import FeatureRecognizer
+from ocp_mmaction.models.clips import ClipFeatures
 from ocp_mmaction.parallel.progress import say
-from ocp_mmaction.segmenting import Segmenter
+from ocp_mmaction.segmenting import BACKGROUND, Runs
 from ocp_mmaction.segmenting.scoring import Ratio, ratios
+from ocp_mmaction.workflows.labelling import label_recording
 
 _SILENCE = 15  # seconds that training may go without a line
 
@@ -126,10 +129,20 @@ def answer(model: FeatureRecognizer, dataset: Any) -> Answers:
         targets,
         head.probabilities(torch.cat(scores)).cpu().numpy(),
         head.probabilities(torch.cat(head_scores)).cpu().numpy(),
-        [_scored(model.segmenter, each) for each in recordings_of(records)] if model.segmenter else [],
+        [_scored(model, each) for each in recordings_of(records)] if model.segmenter else [],
     )
 
 
-def _scored(segmenter: Segmenter, recording: Recording) -> Scored:
-    found = segmenter.label(recording.features(), recording.edges).runs
+def predicted_timeline(model: FeatureRecognizer, recording: Recording) -> Runs:
+    """What `ocp predict` gives for a recording, so an unfamiliar stretch counts as background."""
+    clip = ClipFeatures(
+        recording.path, {FEATURE_FILES: recording.features()}, recording.edges, recording.unit
+    )
+    stretches, classes = label_recording(model, clip).stretches, model.description.classes
+    labels = [BACKGROUND if each.label is None else classes.index(each.label) for each in stretches]
+    return Runs.of(np.array(labels), np.array([*(each.start for each in stretches), stretches[-1].end]))
+
+
+def _scored(model: FeatureRecognizer, recording: Recording) -> Scored:
+    found = predicted_timeline(model, recording)
     return Scored(recording.source, len(recording.segments), ratios(true_timeline(recording), found))

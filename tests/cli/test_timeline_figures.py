@@ -61,6 +61,21 @@ def test_a_saved_model_is_scored_against_the_table_it_is_given(ocp, run, tmp_pat
     assert (metrics["f1_50"], metrics["edit"]) == pytest.approx((2 * 7 / (7 + 8), 7 / 8))
 
 
+def test_an_event_that_predict_would_leave_unlabelled_counts_as_missed(ocp, run, tmp_path):
+    table = write_recordings(tmp_path, [7])
+    x = np.load(tmp_path / "h.npy")
+    x[10:22, 1:] += np.tile([[0.5], [-0.5]], (6, 1))  # the first event flickers as none did in training
+    np.save(tmp_path / "h.npy", x)
+
+    def events(*options):
+        answer = json.loads(ocp("predict", run.out / "model.pth", tmp_path / "h.npy", "--json", *options).out)
+        return sum(bool(each["label"]) for each in answer["timeline"])
+
+    assert (events("--threshold", 0), events()) == (8, 7)
+    metrics = json.loads(ocp("test", run.out / "model.pth", table, "--json").out)
+    assert metrics["f1_50"] == pytest.approx(2 * 7 / (7 + 8))
+
+
 def test_a_model_of_clips_is_scored_on_recordings(ocp, feature_run, tmp_path):
     table = write_recordings(tmp_path, [0], feature_run.names, pause=0)
     assert not FeatureRecognizer.from_checkpoint(feature_run.out / "model.pth").segmenter.from_segments

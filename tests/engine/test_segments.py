@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
+from ocp_mmaction import Predictor
 from ocp_mmaction.checkpoints.description import Description
 from ocp_mmaction.datasets.recordings import recordings_of
 from ocp_mmaction.engine import FeatureRunner
@@ -97,7 +98,15 @@ def test_a_folder_of_frames_is_timed_by_its_rate_and_joined_by_its_pose(block, t
     np.save(tmp_path / "pose/a.npy", np.arange(30.0)[:, None] * [1, 2])
     files = dict(pose=dict(folder=str(tmp_path / "pose"), fps=10))
     found = prepared(
-        block(["a,0,1,hop", "a,2,3,sit"], fps=4, files=files, appearance=small_cnn, motion=None, step=2)
+        block(
+            ["a,0,1,hop", "a,2,3,sit"],
+            fps=4,
+            files=files,
+            appearance=small_cnn,
+            motion=None,
+            step=2,
+            flow=False,
+        )
     )
     assert counts(found.train, "pose") == [[2, 7], [22, 27]]
     [recording] = recordings_of(found.train)
@@ -117,6 +126,29 @@ def test_a_fusion_never_gives_a_segment_its_recordings_vector(make_config, drawn
         FeatureRunner.from_cfg(config).train()
 
 
+def test_the_runner_alone_trains_on_segments_and_its_checkpoint_gives_timelines(make_config, tmp_path):
+    def record(name, first):
+        """A square that rests, but moves to the right for a second from that frame on."""
+        places = 4 + 2 * np.clip(np.arange(60) - first, 0, 20)
+        frames = [
+            cv2.circle(np.zeros((48, 64, 3), np.uint8), (int(x), 24), 8, (255,) * 3, -1) for x in places
+        ]
+        write_video(tmp_path / f"{name}.mp4", frames, 20)
+        return f"{name}.mp4,{first / 20},{first / 20 + 1},slide,{name}\n"
+
+    rows = [record(name, first) for name, first in dict(a=8, b=16, c=24, d=32, new=20).items()]
+    (tmp_path / "list.csv").write_text("file,start,end,label,source\n" + "".join(rows[:-1]))
+    data = dict(train=str(tmp_path / "list.csv"), test=None, motion=None)
+    FeatureRunner.from_cfg(make_config(tmp_path / "run", data=data)).train()
+    predictor = Predictor(tmp_path / "run/epoch_4.pth")
+    assert list(predictor.model.description.streams) == ["appearance", "flow"]
+    frames = [frame.image for frame in read_frames(tmp_path / "new.mp4")]
+    for every in (1, 2):  # and at half the frame rate
+        stretches = predictor(frames[::every], fps=20 / every, bgr=True).timeline.stretches
+        [event] = [each for each in stretches if each.label]
+        assert (event.start, event.end) == pytest.approx((1, 2), abs=0.25)
+
+
 def test_the_motion_encoder_learns_each_class_from_its_own_segments(
     block, small_data, drawn_videos, monkeypatch
 ):
@@ -132,4 +164,4 @@ def test_the_motion_encoder_learns_each_class_from_its_own_segments(
     ends = [frame for chunk in extract_trajectories(video) for frame in chunk.frame.tolist()]
     assert (early, early + late) == (23, len(list(read_frames(video))))
     assert first.frame.tolist() + (second.frame + early).tolist() == ends
-    assert list(found.train[0]["entries"]) == ["motion"]
+    assert list(found.train[0]["entries"]) == ["flow", "motion"]

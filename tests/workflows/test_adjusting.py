@@ -44,9 +44,3 @@ def test_motion_is_tracked_only_if_the_steps_read_it():
     config, settings = suited([[1], [1]])
     assert config.model.fusion is None and settings.motion is None
     assert suited([[1], [1]], reduction="pca")[1].motion.reduction == "pca"
-
-
-def test_segments_get_the_flow_unless_the_user_has_turned_it_off():
-    config, settings = suited([[1], [1]])
-    assert config.data.flow and settings.frame_streams == ["appearance", "flow"]
-    assert suited([[1], [1]], flow=False)[1].frame_streams == ["appearance"]
