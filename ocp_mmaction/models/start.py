@@ -13,9 +13,10 @@ from torch import Tensor
 
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.models.calibration import Calibration, Prior, most_probable
-from ocp_mmaction.models.contrasts import Contrasts, combine_rows, products
+from ocp_mmaction.models.contrasts import Contrasts, combine_rows
 from ocp_mmaction.models.examples import SEARCH_VIDEOS, Examples
 from ocp_mmaction.models.head import PoolingHead
+from ocp_mmaction.models.ridge import left_out_outputs, ridge_classifier
 
 _RIDGE = Prior(0.3, 1.5)
 _CALIBRATION = Calibration.priors(temperature=Prior(10.0, 1.0))
@@ -107,7 +108,7 @@ def search(grams: Tensor, shares: Tensor, examples: Examples) -> tuple[Tensor, f
     def log_loss(values: Tensor) -> Tensor:
         ridge, calibration, shares = values.split([1, len(_CALIBRATION), len(grams)])
         gram = torch.tensordot((shares / shares.sum()).float(), grams, dims=1)
-        outputs = _left_out(torch.linalg.inv(_regularised(gram, ridge, examples)), examples)
+        outputs = left_out_outputs(gram, ridge, examples)
         return judge(Calibration.of_values(calibration, examples)(outputs))
 
     best = most_probable(
@@ -115,13 +116,6 @@ def search(grams: Tensor, shares: Tensor, examples: Examples) -> tuple[Tensor, f
     )
     shares = best[-len(grams) :]
     return (shares / shares.sum()).float(), float(best[0])
-
-
-def ridge_classifier(features: Tensor, ridge: float, examples: Examples) -> tuple[Tensor, Tensor, Tensor]:
-    """Ridge regression's weights and biases, and each video's outputs from a fit on all other groups."""
-    inverse = torch.cholesky_inverse(torch.linalg.cholesky(_regularised(products(features), ridge, examples)))
-    dual = inverse @ examples.targets.double()
-    return dual.T.float() @ features, dual.sum(dim=0).float(), _left_out(inverse, examples)
 
 
 def _choose_bases(blocks: list[Tensor], videos: int, examples: Examples) -> tuple[list[Tensor], float]:
@@ -149,27 +143,3 @@ def _blocks(vectors: Tensor, streams: Sequence[int], row_groups: Sequence[int]) 
     """Views of `(count, features)` as `(count, rows, channels)`, for each group of rows and stream."""
     groups = vectors.unflatten(1, (-1, sum(streams))).split(list(row_groups), dim=1)
     return [block for group in groups for block in group.split(list(streams), dim=2)]
-
-
-def _regularised(gram: Tensor, ridge: float | Tensor, examples: Examples) -> Tensor:
-    """Adding one to every product is the bias. A video that weighs more gets less of the ridge."""
-    weights = torch.ones(len(examples), dtype=torch.float64)
-    weights[~examples.validation] = examples[~examples.validation].weights()
-    regularised = gram.double() + 1
-    regularised.diagonal().add_(ridge / weights)
-    return regularised
-
-
-def _left_out(inverse: Tensor, examples: Examples) -> Tensor:
-    """Each video's outputs from ridge regression on all other groups, given the regularised inverse."""
-    outputs = examples.targets.double()
-    dual = inverse @ examples.targets.double()
-    # Each group needs only its own block of the inverse. Groups of one size are solved together.
-    order = examples.groups.argsort(stable=True)
-    sizes = torch.bincount(examples.groups)[examples.groups[order]]
-    batches = [order[sizes == size].view(-1, size) for size in sizes.unique().tolist()]
-    cells = [(rows[:, :, None] * len(inverse) + rows[:, None]).flatten() for rows in batches]
-    blocks = inverse.take(torch.cat(cells)).split([len(each) for each in cells])
-    for rows, block in zip(batches, blocks, strict=True):
-        outputs[rows] -= torch.linalg.solve(block.view(*rows.shape, -1), dual[rows])
-    return outputs

@@ -10,7 +10,8 @@ from sklearn.utils.class_weight import compute_sample_weight
 from torch.nn import functional as F
 
 from ocp_mmaction.models import GlobalFisherFusion
-from ocp_mmaction.models.start import find_start, ridge_classifier, search
+from ocp_mmaction.models.ridge import ridge_classifier
+from ocp_mmaction.models.start import find_start, search
 from tests.models.labelled import examples_of
 
 
@@ -25,8 +26,9 @@ def sample(count=60, signal=1.0, labels=None):
     return x / 20**0.5, examples_of(labels, 3, torch.arange(len(labels)) // 4)
 
 
-def test_the_start_and_its_held_out_scores_are_those_of_scikit_learn_s_balanced_ridge_regression():
-    x, examples = sample(labels=(torch.arange(60) % 6).clamp(max=2))
+@pytest.mark.parametrize("count", [18, 60], ids=["wide", "narrow"])
+def test_the_start_and_its_held_out_scores_are_those_of_scikit_learn_s_balanced_ridge_regression(count):
+    x, examples = sample(labels=(torch.arange(count) % 6).clamp(max=2))
     with_ones, weights = F.pad(x, (0, 1), value=1).numpy(), compute_sample_weight("balanced", examples.labels)
 
     def refitted(rows):
@@ -37,6 +39,12 @@ def test_the_start_and_its_held_out_scores_are_those_of_scikit_learn_s_balanced_
     for group in examples.groups.unique():
         held = (examples.groups == group).numpy()
         np.testing.assert_allclose(held_out[held], refitted(~held).predict(with_ones[held]), atol=1e-4)
+
+
+def test_many_videos_of_few_values_are_fitted_without_their_products():
+    x, examples = sample(200_000)  # those would take 160 GB
+    weight, bias, held_out = ridge_classifier(x, 0.5, examples)
+    torch.testing.assert_close(held_out.float(), F.linear(x, weight, bias), atol=0.01, rtol=0)
 
 
 def test_the_search_favours_the_part_that_helps_unseen_videos_over_one_that_saw_the_labels():
