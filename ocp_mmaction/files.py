@@ -1,9 +1,9 @@
-"""Writing a file so that nobody ever sees half of it, and keeping a folder to one job."""
+"""Writing a file so that nobody ever sees half of it, and keeping a folder or a table to one job."""
 
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
@@ -39,27 +39,39 @@ def remove_abandoned(folder: Path) -> None:
 def claimed(folder: Path, option: str) -> Iterator[None]:
     """Keep other jobs out of a folder of results, and clear what killed ones left in it.
 
-    The operating system drops the claim with the process, so no kill leaves a stale one. `option` is how a
-    user chooses another folder.
+    `option` is how a user chooses another folder.
     """
+    with _locked(folder / ".in-use", folder, option):
+        for abandoned in folder.glob(".partial-*"):
+            if abandoned.is_dir():
+                shutil.rmtree(abandoned, ignore_errors=True)
+        remove_abandoned(folder)
+        yield
+
+
+def claimed_file(path: Path, option: str) -> AbstractContextManager[None]:
+    """Keep other jobs from a file that is written row by row. `option` is how a user chooses another."""
+    return _locked(path.with_name(f".{path.name}.in-use"), path, option)
+
+
+@contextmanager
+def _locked(marker: Path, place: Path, option: str) -> Iterator[None]:
+    """The operating system drops the lock with the process, so no kill leaves a stale one."""
     from filelock import FileLock, Timeout  # which loads asyncio
 
-    is_new, path = not folder.exists(), folder / ".in-use"
+    folder = marker.parent
+    is_new = not folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        lock = FileLock(path).acquire(timeout=0)
+        lock = FileLock(marker).acquire(timeout=0)
     except Timeout:
         raise InputError(
-            f"Another job is writing to {folder}. Wait for it, or choose another {option}."
+            f"Another job is writing to {place}. Wait for it, or choose another {option}."
         ) from None
     with lock:
         try:
-            for abandoned in folder.glob(".partial-*"):
-                if abandoned.is_dir():
-                    shutil.rmtree(abandoned, ignore_errors=True)
-            remove_abandoned(folder)
             yield
         finally:
-            path.unlink(missing_ok=True)
+            marker.unlink(missing_ok=True)
             if is_new and not any(folder.iterdir()):
                 folder.rmdir()

@@ -4,7 +4,7 @@ import json
 import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, redirect_stdout
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TextIO
@@ -14,6 +14,7 @@ import typer
 from ocp_mmaction.cli import options
 from ocp_mmaction.cli.startup import starting_up
 from ocp_mmaction.errors import InputError
+from ocp_mmaction.files import claimed_file
 from ocp_mmaction.wording import counted
 
 if TYPE_CHECKING:
@@ -77,12 +78,14 @@ def predict(
     asked["files"] = options.file_places(files)
 
     results = sys.stdout
-    with redirect_stdout(sys.stderr):  # where libraries' remarks belong
+    with ExitStack() as claims, redirect_stdout(sys.stderr):  # where libraries' remarks belong
         with starting_up():
             from ocp_mmaction.workflows.outputs import ClipFiles, Tables
             from ocp_mmaction.workflows.predicting import Predictor
 
             tables = Tables(table, overwrite) if table else None
+            if table:
+                claims.enter_context(claimed_file(table, "--csv"))
             predictor = Predictor(checkpoint, device, weights)
         printer = _Printer(results, predictor.classes, as_json)
         if is_live:

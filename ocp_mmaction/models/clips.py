@@ -46,7 +46,13 @@ class ClipFeatures:
 
     def batch(self, model: FeatureRecognizer) -> FeatureBatch:
         """The clip as the model's input."""
-        return _batch(model, self.path, {name: [stream] for name, stream in self.streams.items()})
+        return batch_of(model, [self])
+
+
+def batch_of(model: FeatureRecognizer, clips: Sequence[ClipFeatures]) -> FeatureBatch:
+    """Some clips of one reader as the model's input."""
+    streams = {name: [clip.streams[name] for clip in clips] for name in clips[0].streams}
+    return _batch(model, clips[0].path, streams)
 
 
 def joined(model: FeatureRecognizer, streams: Mapping[str, np.ndarray]) -> np.ndarray:

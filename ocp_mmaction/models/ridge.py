@@ -36,7 +36,7 @@ def _by_videos(features: Tensor, ridges: Tensor, examples: Examples) -> tuple[Te
 
 
 def _by_values(features: Tensor, ridges: Tensor, examples: Examples) -> tuple[Tensor, Tensor, Tensor]:
-    """By Woodbury's identity, the inverse is `diag(1 / ridges) - factor @ factor.T`, which is never formed."""
+    """By Woodbury's identity, the inverse is `diag(1 / ridges) - factor @ factor.T`. It is not formed."""
     roots, targets = ridges.sqrt()[:, None], examples.targets.double()
     scaled = F.pad(features, (0, 1), value=1) / roots
     moments = products(scaled.T)

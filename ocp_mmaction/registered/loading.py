@@ -6,6 +6,7 @@ Between transforms, `results["streams"]` maps each stream's name to its array.
 import copy
 import zlib
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from mmengine.config import Config
 
 from ocp_mmaction.checkpoints.description import FEATURE_FILES, Description
 from ocp_mmaction.datasets.feature_files import is_feature_file, read_features
+from ocp_mmaction.datasets.feature_files.formats import read_npy
 from ocp_mmaction.registered.blocks import is_of_type
 
 # What a caller of `inference_recognizer` may give with a path, in the order of the recognizer's `encode`.
@@ -53,9 +55,7 @@ class LoadFeatureSequence(BaseTransform):
         streams = results.setdefault("streams", {})
         if "entries" in results:
             steps = slice(*results.get("steps", [None]))
-            streams |= {
-                name: np.load(path, mmap_mode="r")[steps] for name, path in results["entries"].items()
-            }
+            streams |= {name: read_npy(Path(path))[steps] for name, path in results["entries"].items()}
         elif is_feature_file(source_of(results)) and not (results.get("fps") or results.get("files")):
             streams["features"] = read_features(
                 source_of(results),

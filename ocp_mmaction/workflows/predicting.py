@@ -1,7 +1,8 @@
 """Classifying clips and labelling recordings with nothing but a checkpoint."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from os import PathLike
@@ -15,13 +16,16 @@ from ocp_mmaction.datasets.annotations import Unit
 from ocp_mmaction.datasets.beside import file_settings
 from ocp_mmaction.errors import InputError, checked_rate
 from ocp_mmaction.models import FeatureRecognizer, OrderAwareConvHead
-from ocp_mmaction.models.clips import ARRAY, ClipFeatures, ClipReader, find_clips, require_finite
+from ocp_mmaction.models.clips import ARRAY, ClipFeatures, ClipReader, batch_of, find_clips, require_finite
 from ocp_mmaction.parallel.devices import choose_device, default_device
 from ocp_mmaction.video import VideoSettings
 from ocp_mmaction.workflows.explaining import Explanation, explain
 from ocp_mmaction.workflows.labelling import label_recording
 from ocp_mmaction.workflows.live import LiveTimeline
 from ocp_mmaction.workflows.timeline import Timeline
+
+_TOGETHER, _SMALL_CLIP = 32, 2**16  # clips; values
+_Verdict = tuple[np.ndarray, float | None]  # a clip's probabilities, and its familiarity
 
 
 @dataclass(frozen=True)
@@ -167,15 +171,14 @@ class Predictor:
             except InputError as error:
                 order.append(path)
                 answers[path] = error
-        with closing(reader.read([path for path in dict.fromkeys(order) if path not in answers])) as clips:
+        to_come = Counter(order)
+        with closing(reader.read([path for path in to_come if path not in answers])) as clips:
+            answered = self._answers(clips, question)
             for path in order:
                 while path not in answers:
-                    done, clip = next(clips)
-                    try:
-                        answers[done] = clip if isinstance(clip, InputError) else self._answer(clip, question)
-                    except InputError as error:
-                        answers[done] = error
-                yield answers[path]
+                    answers.update([next(answered)])
+                to_come[path] -= 1
+                yield answers[path] if to_come[path] else answers.pop(path)
 
     def live(self, **options: Any) -> LiveTimeline:
         """Start the timeline of a recording that is still running. The options are `Question`'s fields."""
@@ -207,18 +210,50 @@ class Predictor:
         boxes = Path(question.boxes) if question.boxes else None
         return question, ClipReader(self.model, not question.timeline, question.fps, boxes, files)
 
+    def _answers(
+        self, clips: Iterable[tuple[Path, ClipFeatures | InputError]], question: Question
+    ) -> Iterator[tuple[Path, Prediction | InputError]]:
+        """Small feature files wait to be scored together, which takes hardly longer than scoring one."""
+        can_wait = self.model.description.encoder is None and not question.timeline
+        waiting: list[ClipFeatures] = []
+        for path, clip in clips:
+            if isinstance(clip, InputError):
+                yield path, clip
+                continue
+            waiting.append(clip)
+            is_small = len(clip.edges) * self.model.description.width <= _SMALL_CLIP
+            if len(waiting) == _TOGETHER or not (can_wait and is_small):
+                yield from self._answer_together(waiting, question)
+                waiting = []
+        if waiting:
+            yield from self._answer_together(waiting, question)
+
+    def _answer_together(
+        self, clips: Sequence[ClipFeatures], question: Question
+    ) -> Iterator[tuple[Path, Prediction | InputError]]:
+        verdicts = [None] * len(clips) if question.timeline else self._classify(clips)
+        for clip, verdict in zip(clips, verdicts, strict=True):
+            try:
+                yield clip.path, self._answer(clip, question, verdict)
+            except InputError as error:
+                yield clip.path, error
+
     @torch.no_grad()
-    def _answer(self, clip: ClipFeatures, question: Question) -> Prediction:
+    def _classify(self, clips: Sequence[ClipFeatures]) -> list[_Verdict]:
+        batch, gauge = batch_of(self.model, clips), self.model.familiarity
+        scores = self.model.scores(batch)
+        familiarity = gauge.of_clips(batch, scores).tolist() if gauge else [None] * len(clips)
+        return list(zip(self.model.cls_head.probabilities(scores).cpu().numpy(), familiarity, strict=True))
+
+    @torch.no_grad()
+    def _answer(self, clip: ClipFeatures, question: Question, verdict: _Verdict | None = None) -> Prediction:
         model, timeline, familiarity, explanation = self.model, None, None, None
         if question.timeline:
             timeline = label_recording(model, clip, question.window, question.threshold)
             probabilities = timeline.scores.mean(axis=0)
         else:
-            batch = clip.batch(model)
-            scores = model.scores(batch)
-            probabilities = model.cls_head.probabilities(scores)[0].cpu().numpy()
+            probabilities, familiarity = verdict or self._classify([clip])[0]
             require_finite(probabilities, clip.path)
-            familiarity = model.familiarity.of_clips(batch, scores).item() if model.familiarity else None
             explanation = explain(model, clip) if question.explain else None
         return Prediction(
             None if clip.path is ARRAY else clip.path,

@@ -21,6 +21,7 @@ from ocp_mmaction import Predictor
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.features import VideoEncoder, extraction
 from ocp_mmaction.features.networks import weights
+from ocp_mmaction.files import claimed_file
 from ocp_mmaction.models import FeatureRecognizer
 from ocp_mmaction.trajectories import Tracker
 from ocp_mmaction.video import VideoSettings, read_frames, write_video
@@ -77,6 +78,31 @@ def test_a_feature_model_names_files_that_do_not_fit(ocp, feature_run, drawn_vid
     assert "looks transposed" in done.err
     assert "is no feature file" in done.err
     assert [line[:5] for line in done.out.splitlines()] == ["label", *["=down"] * 25, *["上 {{$"] * 25]
+
+
+def test_feature_files_get_the_same_answers_together_as_alone(feature_run, tmp_path):
+    rng, predictor = np.random.default_rng(0), Predictor(feature_run.out / "model.pth")
+    paths = [tmp_path / f"{number:02}.npy" for number in range(45)]
+    for path, steps in zip(paths, [*rng.integers(1, 40, 40), 20_000, 5, 6, 7, 8], strict=True):
+        np.save(path, rng.normal(1, 0.05, (steps, 6)))
+    np.save(paths[3], np.full((12, 6), 3e38))
+    paths[4].write_bytes(b"damaged")
+    asked = [*paths[::-1], paths[0]]
+    answers = dict(enumerate(predictor.predict_all(asked)))
+    assert "03.npy" in str(answers.pop(41)) and "04.npy" in str(answers.pop(40))
+    assert len(answers) == 44
+    for place, answer in answers.items():
+        alone = predictor(asked[place])
+        assert answer.path == alone.path and answer.scores == pytest.approx(alone.scores, abs=1e-5)
+        assert answer.familiarity == pytest.approx(alone.familiarity, abs=1e-4)
+
+
+def test_a_table_that_another_job_is_about_to_write_is_refused(ocp, feature_run, tmp_path):
+    words = ["predict", feature_run.out / "model.pth", feature_run.clips, "--csv"]
+    with claimed_file(tmp_path / "a.csv", "--csv"):
+        assert "Another job is writing" in ocp(*words, tmp_path / "a.csv", "--overwrite", fails=True).err
+        ocp(*words, tmp_path / "b.csv")
+    assert [path.name for path in tmp_path.iterdir()] == ["b.csv"]
 
 
 def encode_quickly(path, images, fps=25, rotation=0):

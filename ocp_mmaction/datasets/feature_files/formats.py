@@ -1,11 +1,13 @@
 """The table of readers. Each gives a file's array, its arrays by name, or a `Table`."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import safetensors.torch
+import torch
 
 from ocp_mmaction.pickles import load_pickle, load_torch
 
@@ -14,13 +16,17 @@ from .tables import read_table
 _MAPPED_FROM = 1 << 20  # bytes; a smaller file is read faster than it is mapped
 
 
-def _npy(path: Path) -> np.ndarray:
+def read_npy(path: Path) -> np.ndarray:
+    """A file's array. A large one is memory-mapped, copy-on-write. The file does not stay open."""
     with path.open("rb") as file:
         if path.stat().st_size < _MAPPED_FROM:
             array = np.lib.format.read_array(file, allow_pickle=False)
         else:
-            array = mapped = np.lib.format.open_memmap(path, mode="c")
-            file.seek(mapped.offset + mapped.nbytes)
+            layout = np.lib.format.open_memmap(path, mode="r")
+            end = file.seek(layout.offset + layout.nbytes)
+            # NumPy's map would hold a file descriptor, and a batch can need more than macOS's 256.
+            content = torch.from_file(os.fsencode(path), False, end, dtype=torch.uint8, device="cpu").numpy()  # type: ignore[arg-type]
+            array = np.ndarray(layout.shape, layout.dtype, content, layout.offset, layout.strides)
         if file.read(8).startswith(np.lib.format.MAGIC_PREFIX):  # saved frame by frame into one open file
             raise ValueError("it holds several arrays, one after another")
     return array
@@ -64,7 +70,7 @@ def _hdf5(path: Path) -> dict[str, Any]:
 
 # Where one clip is saved in several formats, the first is read.
 READERS: dict[str, Callable[[Path], Any]] = {
-    ".npy": _npy,
+    ".npy": read_npy,
     ".npz": _npz,
     ".pkl": _pickle,
     ".pt": _torch,

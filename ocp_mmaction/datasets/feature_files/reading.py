@@ -45,7 +45,7 @@ def read_features(
 
     Returns:
         Finite, contiguous (time, channels) values: float16 if stored so, else float32. A large float16 `.npy`
-        is memory-mapped, copy-on-write, and so holds a file descriptor while it is alive.
+        is memory-mapped, copy-on-write.
     """
     path = Path(path)
     matrix = read_matrix(path)

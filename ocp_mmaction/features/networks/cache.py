@@ -52,6 +52,7 @@ def note(value: Any, *key: object) -> None:
 
 def find_exported(*key: object) -> Exported | None:
     """The network that was exported under a key, if its file is still whole."""
+    remove_abandoned(cache_folder())
     path = _file(key, ".onnx")
     with suppress(InputError):
         if (noted := recall(*key)) and noted["digest"] == digest_file(path):
@@ -61,7 +62,6 @@ def find_exported(*key: object) -> Exported | None:
 
 def keep_exported(write: Callable[[Path], None], frames: int, width: int, *key: object) -> Exported:
     """Have a network written under a key."""
-    remove_abandoned(cache_folder())
     with atomic_path(path := _file(key, ".onnx")) as partial:
         write(partial)
         digest = digest_file(partial)

@@ -2,6 +2,7 @@ import pickle
 
 import mmengine
 import numpy as np
+import psutil
 import pytest
 import torch
 
@@ -62,9 +63,17 @@ def test_arrays_pickled_with_newer_protocols_are_read(tmp_path, protocol):
 def test_half_precision_is_mapped_and_the_file_cannot_be_changed_through_it(save):
     values = np.tile(VALUES.astype(np.float16), (200, 200))
     features = read_features(path := save("a.npy", values))
-    assert features.dtype == np.float16 and isinstance(features.base, np.memmap)
+    assert features.dtype == np.float16 and np.array_equal(features, values)
+    assert str(path) in [each.path for each in psutil.Process().memory_maps()]
     features[:] = 0
     assert np.array_equal(np.load(path), values)
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("dtype", ["<f2", ">f4"])
+def test_a_large_array_is_read_in_any_layout_and_under_any_name(save, order, dtype):
+    values = np.asarray(np.random.default_rng(0).normal(size=(2000, 300)), dtype, order)
+    assert np.array_equal(read_features(save("caf\udce9 上.npy", values)), values)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,5 @@
 import copy
+import os
 import shutil
 import subprocess
 import sys
@@ -230,3 +231,11 @@ def test_a_forked_worker_gives_the_same_rows_without_the_threads_that_it_has_los
     [(found, loaded)] = torch.utils.data.DataLoader([0], num_workers=1, timeout=120, collate_fn=work)
     np.testing.assert_allclose(found, rows, atol=1e-3)
     assert not loaded
+
+
+def test_what_a_killed_export_left_is_swept_though_nothing_more_is_exported(tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "cache_folder", lambda: tmp_path)
+    exported = cache.keep_exported(lambda path: path.write_bytes(b"whole"), 1, 1, "key")
+    (left := tmp_path / f".partial-{'0' * 32}.onnx").write_bytes(b"half")
+    os.utime(left, (0, 0))
+    assert cache.find_exported("key") == exported and not left.exists()
