@@ -11,6 +11,11 @@ class InputError(ValueError):
     The command line prints these without a traceback.
     """
 
+    def bare(self) -> "InputError":
+        """The error, fit to be kept. Its traceback and causes would hold the clip's arrays and open files."""
+        self.__cause__ = self.__context__ = None
+        return self.with_traceback(None)
+
 
 class TooFewTrajectoriesError(InputError):
     """The videos are too short or too still to fit a motion encoder on."""

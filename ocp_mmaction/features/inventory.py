@@ -86,7 +86,7 @@ def ask_each(
         try:
             return path, question(path)
         except InputError as error:
-            return path, error
+            return path, error.bare()
 
     found = dict(from_all_ranks(list(map_on_cores(attempt, own_share(paths)))))
     answers: dict[Path, Answer] = {}

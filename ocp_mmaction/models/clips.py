@@ -139,7 +139,7 @@ class ClipReader:
                     raise clip
                 more = {name: files.read(path, clip.edges, clip.unit) for name, files in beside.items()}
             except InputError as error:
-                yield path, error
+                yield path, error.bare()
             else:
                 yield path, replace(clip, streams={**clip.streams, **more})
 
@@ -212,7 +212,7 @@ class ClipReader:
             try:
                 yield path, self._from_file(path)
             except InputError as error:
-                yield path, error
+                yield path, error.bare()
         if encoder and videos:
             for path, made in encoder.encode(videos, self.boxes):
                 if isinstance(made, InputError):

@@ -71,8 +71,7 @@ def _outcome(future: Future[Result], job: VideoJob) -> Result | InputError:
     try:
         return future.result()
     except InputError as error:
-        # Its traceback would keep the job's frames and buffers for as long as the error is kept.
-        return error.with_traceback(None)
+        return error.bare()
     except Exception:
         logging.getLogger(__name__).error("The error below happened while preparing %s.", job.path)
         raise

@@ -236,7 +236,7 @@ class Predictor:
             try:
                 yield clip.path, self._answer(clip, question, verdict)
             except InputError as error:
-                yield clip.path, error
+                yield clip.path, error.bare()
 
     @torch.no_grad()
     def _classify(self, clips: Sequence[ClipFeatures]) -> list[_Verdict]:
