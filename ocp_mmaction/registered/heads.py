@@ -1,6 +1,7 @@
 """The heads with what mmaction2 asks of one: losses, and predictions from several views."""
 
 from collections.abc import Callable
+from inspect import signature
 from typing import Any
 
 import torch
@@ -31,6 +32,10 @@ class TrainableHead(BaseHead):
             raise InputError(
                 f"cls_head has {', '.join(inherited)}, which only stock heads take. "
                 "Add _delete_=True to cls_head, so that it inherits nothing."
+            )
+        if unknown := sorted(set(kwargs) - set(signature(BaseHead).parameters)):
+            raise InputError(
+                f"cls_head.{unknown[0]} is no option of {type(self).__name__}. Correct or remove it."
             )
         if self.multi_class:
             kwargs.setdefault("loss_cls", dict(type="BCELossWithLogits"))

@@ -146,8 +146,8 @@ def _numbering(entries: list[_Use], count: int, complete: bool) -> range:
     if first not in used and count not in used and not complete:
         raise InputError(
             f"{entries[0].where}: the list has neither label 0 nor label {count}, so it could count from 0 "
-            "or from 1. Label it with class names, or set `classes` to all the numbers in order, such as "
-            f"list(range({count}))."
+            "or from 1. Label it with class names, or set `classes` to all the numbers in order, as in a "
+            f"dataset's metainfo=dict(classes=list(range({count})))."
         )
     return numbers
 
