@@ -94,6 +94,11 @@ def test_training_on_several_views_a_video_is_refused():
         make_head(num_segments=4).loss(torch.zeros(16, CHANNELS, 1, 1), samples(0, 1), num_segs=8)
 
 
+def test_a_mistyped_option_is_named():
+    with pytest.raises(InputError, match=r"cls_head\.intervall is no option"):
+        make_head(intervall=4)
+
+
 def test_forgetting_to_delete_the_stock_head_is_explained():
     with pytest.raises(InputError, match="_delete_=True"):
         make_head(spatial_type="avg", dropout_ratio=0.5)

@@ -44,3 +44,8 @@ def test_a_dump_runs_no_code(tool):
     Path("scores.pkl").write_bytes(pickle.dumps([Fraction(1, 3)]))
     with pytest.raises(SystemExit, match=r"names fractions\.Fraction"):
         tool("confusion_matrix.py", "scores.pkl")
+
+
+def test_what_is_neither_checkpoint_nor_dump_gets_a_message(tool, feature_run):
+    with pytest.raises(SystemExit, match=r"Give a checkpoint that ends in \.pth"):
+        tool("confusion_matrix.py", feature_run.out)
