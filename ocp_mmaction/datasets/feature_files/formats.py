@@ -13,7 +13,7 @@ from ocp_mmaction.pickles import load_pickle, load_torch
 
 from .tables import read_table
 
-_MAPPED_FROM = 1 << 20  # bytes; a smaller file is read faster than it is mapped
+_MAPPED_FROM = 1 << 17  # bytes; a smaller file is read faster than it is mapped
 
 
 def read_npy(path: Path) -> np.ndarray:
