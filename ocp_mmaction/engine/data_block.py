@@ -140,11 +140,8 @@ class DataBlock:
 
     def refuse_unused_settings(self, are_features: bool) -> None:
         """Refuse what has been given for the other kind of clip."""
-        weights = [network.weights for network in self.features.all_networks.values()]
-        if are_features and (unused := next(filter(None, [*weights, self.features.boxes]), None)):
-            raise InputError(
-                f"Feature files need neither a network's weights nor boxes around people. Leave out {unused}."
-            )
+        if are_features and self.features.boxes:
+            raise InputError(f"Feature files need no boxes around people. Leave out {self.features.boxes}.")
         if not are_features and self.time_axis is not None:
             raise InputError(
                 "The clips are videos, so --time-axis (data.time_axis) does not apply. Drop it. For your own "

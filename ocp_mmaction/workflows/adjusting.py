@@ -46,8 +46,9 @@ def anchor_paths(config: Config) -> None:
 
 def drop_extraction(config: Config) -> None:
     """Keep only what applies to feature files."""
-    if (config.data.get("motion") or {}).get("mirror"):
-        raise InputError("Feature files are used as they are, so --mirror does not apply. Drop it.")
+    for block, key in (("appearance", "weights"), ("motion", "mirror")):
+        if (config.data.get(block) or {}).get(key):
+            raise InputError(f"Feature files are used as they are, so --{key} does not apply. Drop it.")
     say("Feature files are used as they are: the settings for extraction and fusion do not apply.")
     kept = ("store", "skip_bad", "time_axis", "fps", "unlabelled", "files")
     config.data = {key: config.data[key] for key in kept if key in config.data}

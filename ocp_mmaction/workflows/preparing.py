@@ -26,8 +26,12 @@ def prepare_config(config: Config, splits: Sequence[int] = (), launcher: str | N
     if launcher != "none":
         join_ranks(launcher, **config.get("env_cfg", {}).get("dist_cfg", {}))
     try:
-        prepare_training(*survey_splits(block, splits), block.skip_bad)
-        say(f"The features are ready in {block.store}")
+        sides, survey = survey_splits(block, splits)
+        prepare_training(sides, survey, block.skip_bad)
+        if survey.store:
+            say(f"The features are ready in {block.store}")
+        else:
+            say("The feature files are ready. They need no network, and no weights.")
     finally:
         if launcher != "none":
             distributed.destroy_process_group()

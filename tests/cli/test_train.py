@@ -146,7 +146,7 @@ def test_bad_clips_stop_it_or_are_counted_and_groups_stay_together(ocp, write_ra
         ((5, 5), "clips --out out --cfg-options model.cls_head.intervals=2", "intervals"),
         ((5, 5), "clips --out out --cfg-options model.cls_head.pyramid=(1,2", "is no override"),
         ((5, 5), "clips --out out --cfg-options data.step.every=2", "is no override"),
-        ((5, 5), "clips --out out --weights clips/up/take0.npy", "neither a network's weights"),
+        ((5, 5), "clips --out out --weights clips/up/take0.npy", "--weights does not apply"),
         ((5, 5), "clips --out out --weights a.pth --cfg-options data.appearance=None", "which is None"),
         ((5, 5), "clips --out out --mirror", "--mirror does not apply"),
         ((5, 5), "clips --out out --mirror --cfg-options data.motion=None", "is for trajectories"),

@@ -49,6 +49,6 @@ def test_rows_follow_their_rate_or_are_spread_over_the_clip(poses):
     assert poses(["a.npy"], [clip], fps=10).read(clip, halves)[:, 0].tolist() == [4.5, 14.5]
     assert poses(["a.npy"], [clip]).read(clip, 4 * halves)[:, 0].tolist() == [4.5, 14.5]
     with pytest.raises(
-        InputError, match=r"last 2\.00 s at 10 a second, but a\.mp4 lasts 8\.00 s.* 2\.5 would fit"
+        InputError, match=r"or 2\.00 s at 10 a second, but a\.mp4 lasts 8\.00 s.* 2\.5 would fit"
     ):
         poses(["a.npy"], [clip], fps=10).read(clip, 4 * halves)
