@@ -84,7 +84,7 @@ def test_damaged_or_missing_arrays_are_named(encoder, key, damage):
 
 
 def test_too_few_trajectories_are_refused(make_video):
-    with pytest.raises(InputError, match=r"54 trajectories.*needs 55"):
+    with pytest.raises(InputError, match="needs 55 trajectories, but found 54 in 2 videos"):
         TrajectoryEncoder().fit([make_video([]), make_video([20] * 54)])
     with pytest.raises(InputError, match="no videos"):
         TrajectoryEncoder().fit([])
