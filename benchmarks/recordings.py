@@ -29,7 +29,6 @@ from ocp_mmaction.models import FeatureRecognizer
 from ocp_mmaction.segmenting import Runs, Segmenter, Settled
 from ocp_mmaction.segmenting.scoring import ratios
 from ocp_mmaction.video import read_frames, write_video
-from ocp_mmaction.workflows.trials import predicted_timeline
 
 FPS, CLIPS_A_RECORDING = 30, 20
 FIGURES = ("frame_accuracy", "edit", "f1_50")
@@ -76,7 +75,6 @@ def stream(checkpoint: Path, table: Path, store: Path | None = None) -> None:
             ("a step at a time", step_by_step, segmenter),
             ("half the lag", whole, with_lag(segmenter, half)),
             ("decoded at the end", whole, with_lag(segmenter, longest)),
-            ("ocp predict", lambda _, recording: predicted_timeline(model, recording), segmenter),
         ]
         for title, label, variant in rows:
             start = time.process_time()

@@ -20,6 +20,7 @@ from ocp_mmaction.features.networks.interface import (
     Network,
     NoGridError,
     folder_of,
+    no_weights_in,
     require_all_weights,
     some_keys,
     square_of,
@@ -138,7 +139,7 @@ def _noting_mismatches() -> Iterator[dict[nn.Module, tuple[list[str], list[str]]
 
 
 def _require_weights_in(path: str) -> None:
-    """Refuse a file that holds no tensors. The libraries' own reasons are blank, or advise unsafe loading."""
+    """Refuse a file that holds no tensors."""
     from timm.models import load_state_dict
 
     try:
@@ -149,10 +150,7 @@ def _require_weights_in(path: str) -> None:
     except Exception:
         has_tensors = False
     if not has_tensors:
-        raise InputError(
-            f"{path} holds no weights that can be read: it may be empty, cut short, a web page or pickled "
-            "code. Download it again, as a .safetensors file or a .pth file of a plain state dict."
-        ) from None
+        raise no_weights_in(path) from None
 
 
 def _unset(network: nn.Module, missing: Sequence[str]) -> list[str]:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import transformers
+from safetensors import SafetensorError
 from torch import Tensor
 
 from ocp_mmaction.errors import InputError
@@ -12,6 +13,7 @@ from ocp_mmaction.features.networks.interface import (
     WEIGHTS_REMEDY,
     Network,
     folder_of,
+    no_weights_in,
     require_all_weights,
     square_of,
 )
@@ -58,7 +60,9 @@ def load(settings: AppearanceSettings, blueprint: dict[str, Any] | None = None) 
         pixels = _preprocessing(place)
     except InputError:
         raise
-    except Exception as error:  # the hub client, safetensors and transformers each have their own
+    except SafetensorError:
+        raise no_weights_in(settings.weights or place) from None
+    except Exception as error:  # the hub client and transformers each have their own
         raise InputError(
             f"{settings.model} could not be loaded from {settings.weights or source}: {error}\n"
             f"{WEIGHTS_REMEDY} It goes in a folder with the model's .json files."

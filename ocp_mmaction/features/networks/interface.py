@@ -1,6 +1,7 @@
 """What a network from any library has to offer, and how its output becomes a row for each frame."""
 
 import math
+import re
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
@@ -15,6 +16,8 @@ from ocp_mmaction.features.settings import AppearanceSettings
 
 WEIGHTS_REMEDY = "Set data.appearance.weights (--weights for `ocp`) to a local file of this model's weights."
 _MOST_NAMED = 8
+_WEIGHTS = (".safetensors", ".bin", ".pth", ".pt", ".tar")
+_READ_FIRST = re.compile(r"model(-\d+-of-\d+)?\.safetensors|.*\.json")
 # Each has `load(settings, blueprint) -> Network`. Importing one takes seconds, so that waits for its use.
 _LOADERS = {
     "timm": "ocp_mmaction.features.networks.from_timm",
@@ -75,8 +78,25 @@ def load_network(settings: AppearanceSettings, blueprint: dict[str, Any] | None 
 
 
 def folder_of(weights: str) -> str:
-    """The folder of a model whose `weights` name either that or a file in it."""
-    return str(Path(weights).parent) if Path(weights).is_file() else weights
+    """The folder of a model whose `weights` name either that or a file in it, which must be the one read."""
+    file = Path(weights)
+    if not file.is_file():
+        return weights
+    others = sorted(each.name for each in file.parent.iterdir() if each.suffix in _WEIGHTS and each != file)
+    if others and not _READ_FIRST.fullmatch(file.name):
+        raise InputError(
+            f"This model is read as a whole folder, where {others[0]} could be taken for {file}. Put that "
+            "in a folder of its own as model.safetensors, with the model's .json files."
+        )
+    return str(file.parent)
+
+
+def no_weights_in(path: str) -> InputError:
+    """For a file that holds no tensors. The libraries' own reasons are blank, or advise unsafe loading."""
+    return InputError(
+        f"{path} holds no weights that can be read: it may be empty, cut short, a web page or pickled "
+        "code. Download it again, as a .safetensors file if there is one."
+    )
 
 
 def square_of(patches: Tensor) -> Tensor:

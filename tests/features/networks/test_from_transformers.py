@@ -89,3 +89,18 @@ def test_a_window_or_a_kind_of_model_that_will_not_do_is_named(tmp_path):
     transformers.BertConfig().save_pretrained(tmp_path / "text")
     with pytest.raises(InputError, match=r"is a bert model.*xclip"):
         load_network(AppearanceSettings(str(tmp_path / "text")))
+
+
+@pytest.mark.parametrize("content", [b"", b"<!DOCTYPE html><title>Sign in</title>"])
+def test_a_file_without_weights_is_said_to_hold_none(xclip, tmp_path, content):
+    (tmp_path / "model.safetensors").write_bytes(content)
+    with pytest.raises(InputError, match=r"model\.safetensors holds no weights"):
+        load_network(AppearanceSettings("owner/name", str(tmp_path / "model.safetensors")))
+
+
+@pytest.mark.parametrize("name", ["tuned.safetensors", "pytorch_model.bin"])
+def test_a_named_file_is_not_passed_over_for_its_neighbour(xclip, tmp_path, name):
+    (tmp_path / name).write_bytes((tmp_path / "model.safetensors").read_bytes())
+    assert load_network(AppearanceSettings("owner/name", str(tmp_path / "model.safetensors"))).frames == 4
+    with pytest.raises(InputError, match=f"model.safetensors could be taken for .*{name}"):
+        load_network(AppearanceSettings("owner/name", str(tmp_path / name)))
