@@ -9,6 +9,7 @@ from ocp_mmaction.datasets.feature_files import FEATURE_SUFFIXES, find_clips, is
 from ocp_mmaction.datasets.headers import SOURCES, role_of, squeezed
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.video import left_out, visible_entries
+from ocp_mmaction.wording import some
 
 from .notes import LABEL_OPTION, files_left_out
 from .records import Entry, Exact, Label, Listing, Side
@@ -58,8 +59,6 @@ def read_folder(source: Path, level: int | None = None) -> Listing:
             f"{source} holds {', '.join(sorted({parts[at] for parts in paths}))}, not classes. "
             "Give the folder that has a folder per class."
         )
-    if level is None and at + 1 != depth and _are_crossed(paths, at):
-        raise _two_levels(root, paths, at, at + 1)
     entries = [
         Entry(
             str(clip.parent),
@@ -73,6 +72,10 @@ def read_folder(source: Path, level: int | None = None) -> Listing:
     notes = [f"{source}: clips from its folders", "Labels from the folders' names"]
     if at:
         notes[-1] += f", such as {min(paths)[at]!r} in {Path(*min(paths))}"
+    if level is None and at + 1 != depth and (inner := _in_every_class(paths, at)):
+        notes.append(
+            f"Each class has folders {some(inner)}. If those are the classes, give --label-column {at + 2}"
+        )
     if sides:
         notes.append(folder_note(sides))
     notes += files_left_out([clip for clip in folders if clip not in sided], root, "as in no side's folder")
@@ -140,16 +143,12 @@ def _class_depth(root: Path, paths: set[_Parts], side_depth: int | None) -> int:
     if side_depth is not None and first < side_depth and (later := [at for at in worded if at > side_depth]):
         holders = Counter(inner for _, inner in {(parts[first], parts[later[0]]) for parts in paths})
         if min(holders.values()) > 1:
-            raise _two_levels(root, paths, first, later[0])
+            example = min(paths)
+            raise InputError(
+                f"In {root.joinpath(*example)}, the class could be {example[first]!r} or "
+                f"{example[later[0]]!r}. Set {LABEL_OPTION} to {first + 1} or {later[0] + 1}."
+            )
     return first
-
-
-def _two_levels(root: Path, paths: set[_Parts], upper: int, lower: int) -> InputError:
-    example = min(paths)
-    return InputError(
-        f"In {root.joinpath(*example)}, the class could be {example[upper]!r} or {example[lower]!r}. "
-        f"Set {LABEL_OPTION} to {upper + 1} or {lower + 1}."
-    )
 
 
 def _is_counted(name: str) -> bool:
@@ -158,12 +157,12 @@ def _is_counted(name: str) -> bool:
     return word != squeezed(name) and (not word or role_of(word) in SOURCES or bool(_COUNTED.fullmatch(word)))
 
 
-def _are_crossed(paths: set[_Parts], at: int) -> bool:
-    """Whether all folders of this level hold the same few, which could as well be the classes."""
+def _in_every_class(paths: set[_Parts], at: int) -> list[str]:
+    """The folders just below the classes, if all have the same few, and these could be classes themselves."""
     pairs = {parts[at : at + 2] for parts in paths}
-    inner = {pair[-1] for pair in pairs}
+    inner = sorted({pair[-1] for pair in pairs})
     crossed = all(pair[1:] for pair in pairs) and len(pairs) == len(inner) * len({pair[0] for pair in pairs})
-    return crossed and len(inner) > 1 and not all(map(_is_counted, inner))
+    return inner if crossed and len(inner) > 1 and not all(map(_is_counted, inner)) else []
 
 
 def _refuse_two_streams(clips: list[Path]) -> None:

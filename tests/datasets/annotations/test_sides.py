@@ -195,7 +195,5 @@ def test_numbered_people_above_the_classes_are_not_the_classes(tmp_path, touch, 
 
 def test_two_levels_that_could_be_the_classes_are_both_named(tmp_path, touch):
     touch(*(f"{who}/{label}/a.mp4" for who in ("anna", "ben") for label in ("hop", "wave")))
-    with pytest.raises(InputError, match=r"could be 'anna' or 'hop'\. Set --label-column .* to 1 or 2"):
-        read_sides(tmp_path)
-    assert read_sides(tmp_path, label_column=1).train.classes == ("anna", "ben")
+    assert "hop, wave. If those are the classes, give --label-column 2" in read_sides(tmp_path).understood[2]
     assert read_sides(tmp_path, label_column=2).train.classes == ("hop", "wave")
