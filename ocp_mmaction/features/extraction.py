@@ -13,8 +13,9 @@ from ocp_mmaction.features.motion import MotionCodebook, pack_trajectories
 from ocp_mmaction.features.networks import FrozenNetwork, WindowBatcher
 from ocp_mmaction.features.settings import FeatureSettings
 from ocp_mmaction.features.steps import StreamMaker, edges_of, open_streams
+from ocp_mmaction.features.tracking import FrameTracker
 from ocp_mmaction.parallel.batches import Allowance, run_batch
-from ocp_mmaction.trajectories import Tracker, Trajectories
+from ocp_mmaction.trajectories import Trajectories
 from ocp_mmaction.video import read_frames
 
 
@@ -79,9 +80,9 @@ def _decode(
     """Decode a video once, for all that is wanted of it, or not at all if its trajectories are enough."""
     motion, tracker = settings.motion, None
     if motion and (job.encoders or job.trajectories) and not job.tracked:
-        tracker = Tracker(motion.tracks, threads=allowance.threads)
+        tracker = FrameTracker(motion.tracks, job.boxes, allowance.threads)
     direct = open_streams(job.direct, batchers, settings.step)
-    maker = StreamMaker(settings, direct, job.encoders, tracker, job.boxes)
+    maker = StreamMaker(settings, direct, job.encoders, tracker)
     if motion and job.trajectories:
         maker.kept = [pack_trajectories(Trajectories.concatenate([], motion.tracks))]
     seen = []

@@ -12,8 +12,7 @@ from ocp_mmaction.features.flow import FlowGrid
 from ocp_mmaction.features.motion import MotionAccumulator, MotionCodebook, pack_trajectories
 from ocp_mmaction.features.networks import FrozenNetwork, SlidingWindow, WindowBatcher
 from ocp_mmaction.features.settings import FeatureSettings
-from ocp_mmaction.trajectories import Tracker, Trajectories
-from ocp_mmaction.trajectories.boxes import BoxFile
+from ocp_mmaction.features.tracking import FrameTracker
 from ocp_mmaction.video import Frame
 
 
@@ -49,7 +48,6 @@ class StreamMaker:
         direct: From `open_streams`.
         encoders: Encode the trajectories with each of these.
         tracker: None if nothing is tracked. Stored trajectories can be given to `encode`.
-        boxes: The video's file of boxes around people.
 
     Attributes:
         kept: Set this to a list, and the packed trajectories are appended to it.
@@ -60,14 +58,13 @@ class StreamMaker:
         settings: FeatureSettings,
         direct: Mapping[str, DirectStream],
         encoders: Sequence[MotionCodebook] = (),
-        tracker: Tracker | None = None,
-        boxes: Path | None = None,
+        tracker: FrameTracker | None = None,
     ) -> None:
         motion = settings.motion
         self.accumulators = [
             MotionAccumulator(each, motion.tracks, settings.step) for each in encoders if motion
         ]
-        self._direct, self.tracker, self._boxes = direct, tracker, BoxFile(boxes) if boxes else None
+        self._direct, self.tracker = direct, tracker
         self.kept: list[np.ndarray] | None = None
 
     @property
@@ -79,9 +76,8 @@ class StreamMaker:
         """Take the next working frame."""
         for stream in self._direct.values():
             stream.push(frame.image)
-        if self.tracker:
-            boxes = self._boxes.scaled(frame.index, frame.scale) if self._boxes else None
-            self._take_in(self.tracker.push(frame.image, boxes))
+        for trajectories in self.tracker.push(frame) if self.tracker else ():
+            self.encode(pack_trajectories(trajectories))
 
     def encode(self, packed: np.ndarray) -> None:
         """Take the next trajectories."""
@@ -95,7 +91,7 @@ class StreamMaker:
         for stream in self._direct.values():
             stream.finish()
         for trajectories in self.tracker.finish() if self.tracker else ():
-            self._take_in(trajectories)
+            self.encode(pack_trajectories(trajectories))
 
     def rows(self) -> dict[str, np.ndarray]:
         """The direct streams' rows that have arrived since the last call."""
@@ -103,10 +99,6 @@ class StreamMaker:
         if not all(np.isfinite(each).all() for each in rows.values()):
             raise InputError("the network gave non-finite features. Check its weights.")
         return rows
-
-    def _take_in(self, trajectories: Trajectories) -> None:
-        if len(trajectories):
-            self.encode(pack_trajectories(trajectories))
 
 
 def _end_of(frames: int, last_time: float, settings: FeatureSettings) -> float:
@@ -145,9 +137,9 @@ class LiveSteps:
         boxes: Path | None = None,
     ) -> None:
         self._batchers = {name: WindowBatcher(network) for name, network in networks.items()}
-        tracker = Tracker(settings.motion.tracks) if settings.motion and motion else None
+        tracker = FrameTracker(settings.motion.tracks, boxes) if settings.motion and motion else None
         direct = open_streams(settings.direct_streams, self._batchers, settings.step)
-        self._maker = StreamMaker(settings, direct, [motion] if motion else [], tracker, boxes)
+        self._maker = StreamMaker(settings, direct, [motion] if motion else [], tracker)
         self._settings, self._frames, self._last_time = settings, 0, 0.0
         # Of the steps that have not been returned.
         self._starts: list[float] = []

@@ -11,7 +11,7 @@ from ocp_mmaction.engine.records import prepare_training
 from ocp_mmaction.engine.survey import survey_splits
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.features import FeatureSettings, Store, VideoEncoder, store
-from ocp_mmaction.video import read_frames
+from ocp_mmaction.video import read_frames, write_video
 
 
 @pytest.fixture(scope="module")
@@ -29,6 +29,20 @@ def test_each_network_is_a_stream_of_its_own_in_the_store_and_in_a_saved_encoder
     for name, entry in record["entries"].items():
         np.testing.assert_array_equal(fresh[name], np.load(entry))
     np.testing.assert_allclose(fresh["fine"][:, :96] * 2**0.5, fresh["appearance"], atol=1e-3)
+
+
+def test_a_slow_video_s_steps_are_the_same_live_and_from_its_file(prepared, tmp_path):
+    encoder, path = prepared.description.encoder, tmp_path / "slow.mp4"
+    write_video(path, [frame.image for frame in read_frames(prepared.train[0]["filename"])][::2], 10)
+    live = encoder.live()
+    parts, expected = (
+        [*map(live.push, read_frames(path, encoder.settings.video)), live.finish()],
+        encoder(path),
+    )
+    assert len(expected["motion"]) == len(expected["appearance"]) and expected["motion"].any()
+    for name in encoder.streams:
+        rows = np.concatenate([part.streams[name] for part in parts if name in part.streams])
+        np.testing.assert_allclose(rows, expected[name], rtol=2e-3, atol=1e-6)
 
 
 def test_live_frames_give_a_file_s_steps_while_the_video_still_runs(prepared):
