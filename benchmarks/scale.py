@@ -37,7 +37,7 @@ NEW = 1  # the seed of clips that no model is trained on
 
 
 def measure(*words: object) -> tuple[float, float]:
-    """A command's CPU seconds and peak megabytes, on one thread."""
+    """A command's CPU seconds and peak megabytes."""
     command, environment = list(map(str, words)), os.environ | dict(OMP_NUM_THREADS="1")
     with subprocess.Popen(
         command, cwd=ROOT, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
