@@ -21,9 +21,9 @@ from ocp_mmaction.workflows.configs import load_config
 READINGS = {
     "all frames": (1, 1),
     "half": (2, 2),
-    "half, unmended": (2, 1),
+    "half, own rate": (2, 1),
     "third": (3, 3),
-    "third, unmended": (3, 1),
+    "third, own rate": (3, 1),
 }
 
 
