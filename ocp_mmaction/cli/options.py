@@ -17,7 +17,8 @@ Overrides = Annotated[
 # One --cfg-options takes several values in mmaction2. Here those after the first arrive as arguments.
 MoreOverrides = Annotated[list[str] | None, typer.Argument(hidden=True, metavar="KEY=VALUE")]
 Weights = Annotated[
-    Path | None, typer.Option(help="A local file of the first network's weights, in place of the model hub.")
+    Path | None,
+    typer.Option(help="A file or folder of the first network's weights, in place of the model hub."),
 ]
 SkipBad = Annotated[
     bool, typer.Option("--skip-bad", help="Leave out clips that cannot be read, instead of stopping.")

@@ -90,7 +90,9 @@ def predict(
         printer = _Printer(results, predictor.classes, as_json)
         if is_live:
             if (segmenter := predictor.model.segmenter) and window is None:
-                delay = counted(segmenter.delay, "step")
+                encoder = predictor.model.description.encoder
+                step = encoder and encoder.settings.step_seconds
+                delay = f"{segmenter.delay * step:.1f} s" if step else counted(segmenter.delay, "step")
                 typer.echo(f"An event is printed about {delay} after its end.", err=True)
             _follow(predictor.live(**asked), printer, tables)
             return
@@ -184,7 +186,7 @@ class _Printer:
             typer.echo(json.dumps(asdict(stretch) | dict(unit=unit)), self.file)
         else:
             span = f"  {stretch.start:.2f} to {stretch.end:.2f} {unit}"
-            self._row(stretch.label or "-", stretch.confidence, span)
+            self._row(stretch.label or "-", stretch.confidence if stretch.label else None, span)
 
     def totals(self, totals: Mapping[str, "Total"], unit: str) -> None:
         for label, (count, time) in totals.items():

@@ -24,12 +24,13 @@ from ocp_mmaction.datasets.feature_files import (
 from ocp_mmaction.datasets.resampling import resampled
 from ocp_mmaction.errors import InputError, checked_rate
 from ocp_mmaction.features.settings import build_settings
-from ocp_mmaction.video import VIDEO_SUFFIXES, find_videos
+from ocp_mmaction.video import VIDEO_SUFFIXES, find_videos, frame_edges
 from ocp_mmaction.wording import counted
 
 _DEEPLABCUT = re.compile(r"(dlc|deepcut)_.*")  # follows the video's stem in the names that it gives
 # Trackers lose a few frames at the end, and networks the last window.
 _SLACK_ROWS, _SLACK_SECONDS = 2, 0.1
+_SLACK_RATE = 0.25  # between a rate that is given and that of a video's faster frames
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,8 @@ class FilesBeside:
         features = read_features(file, self.width, self.stream.time_axis, self.stream.columns, fps)
         if fps and unit == "steps":
             raise InputError(f"{file} has a rate, but {clip} has none to meet it. Give that with --fps.")
+        if frames := _frames_of(clip, len(features), fps):
+            return resampled(features, 1, _as_rows(edges, frames))
         if fps and abs(len(features) / fps - length) > _SLACK_ROWS / fps + _SLACK_SECONDS:
             raise InputError(
                 f"{file} has {counted(len(features), 'row')}, or {len(features) / fps:.2f} s at {fps:g} a "
@@ -102,6 +105,20 @@ class FilesBeside:
                 f"{len(features) / length:.4g} would fit. With no rate, each file is spread over its clip."
             )
         return resampled(features, fps or len(features) / length, edges)
+
+
+def _frames_of(clip: Path, rows: int, fps: float | None) -> list[float]:
+    """The edges of a video's frames, if a file has a row for each and states no other rate. Else none."""
+    if clip.is_dir() or is_feature_file(clip):
+        return []
+    frames = frame_edges(clip)
+    is_own_rate = not fps or abs(fps * np.quantile(np.diff(frames), 0.25) - 1) < _SLACK_RATE
+    return frames if len(frames) == rows + 1 and is_own_rate else []
+
+
+def _as_rows(times: np.ndarray, frames: Sequence[float]) -> np.ndarray:
+    """Times as counts of frames. One frame more lets the last step run past the end."""
+    return np.interp(times, [*frames, max(frames[-1], times[-1]) + 1], np.arange(len(frames) + 1))
 
 
 def find_beside(

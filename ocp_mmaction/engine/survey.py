@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from math import inf
 from pathlib import Path
-from statistics import median_low
+from statistics import median_high
 from typing import NamedTuple
 
 import numpy as np
@@ -32,7 +32,7 @@ from ocp_mmaction.features.store import Store
 from ocp_mmaction.parallel.progress import say
 from ocp_mmaction.trajectories.boxes import refuse_shared_boxes
 from ocp_mmaction.video import duration_of
-from ocp_mmaction.video.rates import own_rate
+from ocp_mmaction.video.rates import note_unstated_rates, own_rate, states_rate
 from ocp_mmaction.wording import counted, some
 
 _SKETCHES = "sketch-1"  # their folder in the store. A change to what `sketch` computes needs a new one
@@ -100,7 +100,7 @@ def survey_splits(
     survey, sketches = _look_at(clips, block, trained, sketching=not is_official)
     if survey.store and not trained and block.working_fps == "auto":
         survey = _at_usual_rate(survey, listed[0].train)
-    _report_retiming(survey)
+    _report_rates(survey)
     settled = [_with_sources(sides, survey, sketches, is_official) for sides in listed]
     if block.fold is None:
         return settled, survey
@@ -122,7 +122,7 @@ def survey_test_set(
     for line in test.understood:
         say(line)
     survey, sketches = _look_at(test.clips, block, trained, sketching=with_sources)
-    _report_retiming(survey)
+    _report_rates(survey)
     return _with_sources(Sides(test), survey, sketches, False).train if with_sources else test, survey
 
 
@@ -134,14 +134,17 @@ def _at_usual_rate(survey: Survey, train: LabelledSet) -> Survey:
     rates, bad = ask_each(lambda path: store.measured(own_rate, items[path]), paths)
     if not (known := list(filter(None, rates.values()))):
         return survey
-    rate = min(float(f"{median_low(known):.2g}"), store.settings.video.max_fps or inf)
+    rate = min(float(f"{median_high(known):.2g}"), store.settings.video.max_fps or inf)
     working = replace(store, settings=store.settings.with_rates(working_fps=rate))
     retimed, worse = ask_each(lambda path: working.retimed(items[path]), list(items))
     inventory = replace(survey.inventory, items=retimed).without(bad | worse)
     return replace(survey, store=working, inventory=inventory)
 
 
-def _report_retiming(survey: Survey) -> None:
+def _report_rates(survey: Survey) -> None:
+    if (store := survey.store) and (store.settings.video.working_fps or survey.durations):
+        items = survey.inventory.items
+        note_unstated_rates(items, lambda path: store.measured(states_rate, items[path]))
     if retimed := [item for item in survey.inventory.items.values() if item.retimed_to]:
         say(
             f"Frames are dropped or repeated to make {retimed[0].retimed_to:g} a second in "

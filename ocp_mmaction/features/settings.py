@@ -183,6 +183,11 @@ class FeatureSettings:
         """The streams that have features for each step."""
         return [*self.direct_streams, *(["motion"] if self.motion and self.motion.reduction else [])]
 
+    @property
+    def step_seconds(self) -> float | None:
+        """About how long a step lasts, if there is a working rate."""
+        return self.step / self.video.working_fps if self.video.working_fps else None
+
     def with_rates(self, **rates: float | None) -> Self:
         """The same settings, with those of the video's rates that are not None."""
         given: dict[str, Any] = {name: rate for name, rate in rates.items() if rate}

@@ -1,6 +1,6 @@
 """One video's frames, pushed one at a time, to its streams. Files and live video both come through here."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -14,6 +14,7 @@ from ocp_mmaction.features.networks import FrozenNetwork, SlidingWindow, WindowB
 from ocp_mmaction.features.settings import FeatureSettings
 from ocp_mmaction.features.tracking import FrameTracker
 from ocp_mmaction.video import Frame
+from ocp_mmaction.video.timing import RECENT, end_of
 
 
 class DirectStream(Protocol):
@@ -101,14 +102,13 @@ class StreamMaker:
         return rows
 
 
-def _end_of(frames: int, last_time: float, settings: FeatureSettings) -> float:
-    """When a video of so many frames ends, if the last lasts as long as the others do on average."""
-    return last_time + (last_time / (frames - 1) if frames > 1 else 1 / settings.video.folder_rate)
+def _end_of(times: Sequence[float], settings: FeatureSettings) -> float:
+    return end_of(times) if len(times) > 1 else 1 / settings.video.folder_rate
 
 
 def edges_of(times: np.ndarray, settings: FeatureSettings) -> np.ndarray:
     """When each step starts, then when the last one ends, from the time of each working frame."""
-    return np.append(times[:: settings.step], _end_of(len(times), float(times[-1]), settings))
+    return np.append(times[:: settings.step], _end_of(times[-RECENT:].tolist(), settings))
 
 
 class Steps(NamedTuple):
@@ -140,7 +140,7 @@ class LiveSteps:
         tracker = FrameTracker(settings.motion.tracks, boxes) if settings.motion and motion else None
         direct = open_streams(settings.direct_streams, self._batchers, settings.step)
         self._maker = StreamMaker(settings, direct, [motion] if motion else [], tracker)
-        self._settings, self._frames, self._last_time = settings, 0, 0.0
+        self._settings, self._frames, self._times = settings, 0, deque[float](maxlen=RECENT)
         # Of the steps that have not been returned.
         self._starts: list[float] = []
         self._rows: dict[str, list[np.ndarray]] = defaultdict(list)
@@ -151,7 +151,8 @@ class LiveSteps:
         maker.push(frame)
         if self._frames % self._settings.step == 0:
             self._starts.append(frame.time)
-        self._frames, self._last_time = self._frames + 1, frame.time
+        self._frames += 1
+        self._times.append(frame.time)
         arrived = maker.rows()
         if maker.tracker:
             arrived |= maker.accumulators[0].take(maker.tracker.tracked)
@@ -167,7 +168,7 @@ class LiveSteps:
             batcher.flush()
         arrived = maker.rows() | (maker.accumulators[0].finish(self._frames) if maker.tracker else {})
         whole = {"global": arrived.pop("global")} if "global" in arrived else {}
-        self._starts.append(_end_of(self._frames, self._last_time, self._settings))
+        self._starts.append(_end_of(self._times, self._settings))
         steps = self._final(arrived)
         return Steps(steps.streams | whole, steps.edges)
 

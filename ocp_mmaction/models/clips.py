@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from ocp_mmaction.models.preprocessor import GLOBAL_STREAM, FeatureBatch
 from ocp_mmaction.models.recognizer import FeatureRecognizer
 from ocp_mmaction.video import VideoSettings, find_videos
 from ocp_mmaction.video.live import ImageIntake
+from ocp_mmaction.video.rates import note_unstated_rates, states_rate
 
 ARRAY = Path("The array")  # as messages call a clip that has no path
 _BATCH = 16
@@ -131,7 +133,7 @@ class ClipReader:
     def read(self, paths: Sequence[Path]) -> Generator[tuple[Path, ClipFeatures | InputError], None, None]:
         """Each clip's features, or what is wrong with it, as they complete. Videos share the cores."""
         if self.fps and paths and not any(path.is_dir() or is_feature_file(path) for path in paths):
-            raise InputError("--fps is for feature files and folders of frames. A video has its own rate.")
+            raise InputError("--fps is for feature files and folders of frames. A video keeps its own times.")
         beside = find_beside(self.files, paths, self.model.description)
         for path, clip in self._read_alone(paths):
             try:
@@ -214,12 +216,15 @@ class ClipReader:
             except InputError as error:
                 yield path, error.bare()
         if encoder and videos:
+            video = encoder.settings.video
+            if video.working_fps or not self.whole:
+                note_unstated_rates(videos, partial(states_rate, settings=video))
             for path, made in encoder.encode(videos, self.boxes):
                 if isinstance(made, InputError):
                     yield path, made
                 else:
                     streams = {name: made[name] for name in self._stream_names}
-                    yield path, ClipFeatures(path, streams, made["edges"], "seconds", encoder.settings.video)
+                    yield path, ClipFeatures(path, streams, made["edges"], "seconds", video)
 
     def _from_file(self, path: Path) -> ClipFeatures:
         trained = self.model.description

@@ -8,10 +8,12 @@ from typing import BinaryIO
 
 import av
 from av.container import InputContainer
+from av.format import Flags
 from av.stream import Disposition
 
 from ocp_mmaction.errors import InputError
 
+UNSTATED_FPS = 25
 REMEDY = "Copy or export it again, or leave it out."
 STREAM_REMEDY = "Pipe a format that needs no seeking: ffmpeg -i INPUT -pix_fmt yuv420p -f yuv4mpegpipe - |"
 
@@ -84,9 +86,16 @@ def _main_stream(path: Path, container: InputContainer) -> av.VideoStream:
     )
 
 
+def stated_rate(stream: av.VideoStream) -> float | None:
+    """The header's frames a second. For a bare stream only the codec's counts: FFmpeg makes up the rest."""
+    if Flags.no_timestamps not in Flags(stream.container.format.flags):
+        return float(stream.average_rate or stream.guessed_rate or UNSTATED_FPS)
+    return float(rate) if (rate := stream.codec_context.framerate) else None
+
+
 def frame_rate(stream: av.VideoStream) -> float:
-    """The header's frames a second."""
-    return float(stream.average_rate or stream.guessed_rate or 25)
+    """The header's frames a second, or FFmpeg's default."""
+    return stated_rate(stream) or UNSTATED_FPS
 
 
 def declared_seconds(container: InputContainer, stream: av.VideoStream) -> float:

@@ -17,7 +17,7 @@ from PIL import Image
 
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.video.completeness import check_complete
-from ocp_mmaction.video.container import REMEDY, declared_seconds, frame_rate, open_video
+from ocp_mmaction.video.container import REMEDY, declared_seconds, frame_rate, open_video, stated_rate
 from ocp_mmaction.video.listing import frame_images
 from ocp_mmaction.video.settings import VideoSettings, check_length, check_size
 from ocp_mmaction.video.timing import at_most, at_rate, in_time_order
@@ -155,7 +155,8 @@ def decoded_frames(
     path: Path, container: InputContainer, stream: av.VideoStream, settings: VideoSettings
 ) -> Iterator[Frame]:
     """The working frames of an open video. `path` names it in messages."""
-    return _retimed(_converted(path, container, stream, settings), settings.working_fps)
+    frames = _converted(path, container, stream, settings)
+    return _retimed(frames, settings.working_fps if stated_rate(stream) else None)
 
 
 def _converted(

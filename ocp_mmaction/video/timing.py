@@ -3,16 +3,18 @@
 import heapq
 import math
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from statistics import median_low
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
 
 _LOOKAHEAD = 4  # frames; covers the usual runs of B-frames
-_NEAR = 1.3
-_RECENT = 12  # gaps whose mean is the rate. Films are often stamped on a grid of 30, with a gap now and then
-_MOST_REPEATS = 60  # of one frame. What is left of a longer gap is a break in the recording
+_JUMP = 16  # frames. No codec puts them further out of order
+NEAR = 1.3
+RECENT = 13  # frames that show the rate. Films are often stamped on a grid of 30, with a gap now and then
+MOST_REPEATS = 60  # of one frame. A longer gap is a break in the recording, and is not filled
 _ROUNDING = 1e-6
 
 
@@ -20,14 +22,19 @@ def in_time_order(stamped: Iterable[tuple[float | None, T]], fps: float) -> Iter
     """Keep the frames' order and give them rising times, in seconds from the first.
 
     AVI stamps frames 1, 2, 4, 3, 5 while the decoder's order is right, so the stamps are handed out sorted.
-    Where one is missing or the clock jumps back, time goes on at its last pace.
+    Where one is missing, time goes on at its last pace. Where the clock starts anew, as in files that were
+    joined, time follows the new one, unless the old one comes back.
     """
-    origin, time, step = None, 0.0, 1 / fps
+    origin, earlier, time, step = None, 0.0, 0.0, 1 / fps
     for stamp, frame in _with_sorted_stamps(stamped, fps):
         if origin is None:
-            origin = stamp
+            origin = earlier = stamp
         else:
-            if stamp - origin > time + 1e-6:
+            if abs(stamp - earlier - time) < _JUMP / fps:
+                origin = earlier
+            elif stamp - origin < time - _JUMP / fps:
+                origin, earlier = stamp - time - step, origin
+            if stamp - origin > time + _ROUNDING:
                 step = stamp - origin - time
             time += step
         yield time, frame
@@ -39,11 +46,18 @@ def _with_sorted_stamps(stamped: Iterable[tuple[float | None, T]], fps: float) -
     latest = -1 / fps
     for stamp, frame in stamped:
         latest = latest + 1 / fps if stamp is None else stamp
+        while stamps and latest < stamps[0] - _JUMP / fps:
+            yield heapq.heappop(stamps), frames.popleft()
         heapq.heappush(stamps, latest)
         frames.append(frame)
         if len(frames) > _LOOKAHEAD:
             yield heapq.heappop(stamps), frames.popleft()
     yield from zip(sorted(stamps), frames, strict=True)
+
+
+def end_of(times: Sequence[float]) -> float:
+    """When the last of two or more frames ends, if it lasts as long as a usual one of the `RECENT`."""
+    return times[-1] + median_low(after - before for before, after in pairwise(list(times)[-RECENT:]))
 
 
 class Pace:
@@ -82,53 +96,48 @@ class Retimer(Generic[T]):
     """
 
     def __init__(self, fps: float | None) -> None:
-        self._period = 1 / fps if fps else None
-        self._gaps: deque[float] = deque(maxlen=_RECENT)
-        self._shown: tuple[float, T] | None = None
+        self._period = 1 / fps if fps else 0.0
+        self._times: deque[float] = deque(maxlen=RECENT)
+        self._shown: list[T] = []  # the last frame, once there is one
         self._due = 0.0
 
     def push(self, time: float, frame: T) -> list[tuple[float, T]]:
         """Take a frame. Returns (time, frame) for any repeats of the last, and for it if it is kept."""
-        if self._shown:
-            self._gaps.append(time - self._shown[0])
+        self._times.append(time)
         timed = self._repeats_before(time)
-        if self._period and self._is_off:
-            if self._due <= time + self._reach:
-                timed.append((time, frame))
-                self._due += self._period
-        else:
+        if not self._is_off:
             timed.append((time, frame))
-            self._due = time + (self._period or 0)
-        self._shown = time, frame
+            self._due = time + self._period
+        elif self._due <= time + self._reach:
+            timed.append((time, frame))
+            self._due += self._period
+        self._shown = [frame]
         return timed
 
     def finish(self) -> list[tuple[float, T]]:
-        """The repeats of the last frame, which lasts as long as a usual one."""
-        return (
-            self._repeats_before(self._shown[0] + median_low(self._gaps))
-            if self._shown and self._gaps
-            else []
-        )
+        """The repeats of the last frame."""
+        return self._repeats_before(end_of(self._times)) if self._is_off else []
 
     @property
     def _is_off(self) -> bool:
-        if not (self._period and self._gaps):
+        if not self._period or len(self._times) < 2:
             return False
-        return not 1 / _NEAR < sum(self._gaps) / len(self._gaps) / self._period < _NEAR
+        gap = (self._times[-1] - self._times[0]) / (len(self._times) - 1)
+        return not 1 / NEAR < gap / self._period < NEAR
 
     @property
     def _reach(self) -> float:
         """How far from a frame's time it is the nearest one. A tie goes to the earlier frame."""
-        assert self._period
-        return min(self._gaps[-1], self._period) / 2 + _ROUNDING
+        return min(self._times[-1] - self._times[-2], self._period) / 2 + _ROUNDING
 
     def _repeats_before(self, time: float) -> list[tuple[float, T]]:
-        if not (self._period and self._shown and self._is_off):
+        if not self._is_off:
             return []
         count = max(0, math.ceil((time - self._reach - self._due) / self._period))
-        times = [self._due + number * self._period for number in range(min(count, _MOST_REPEATS))]
-        self._due += count * self._period
-        return [(each, self._shown[1]) for each in times]
+        first, self._due = self._due, self._due + count * self._period
+        if count > MOST_REPEATS:
+            return []
+        return [(first + number * self._period, self._shown[0]) for number in range(count)]
 
 
 def at_rate(fps: float | None, timed: Iterable[tuple[float, T]]) -> Iterator[tuple[float, T]]:

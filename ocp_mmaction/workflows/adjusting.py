@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 from itertools import chain
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 from mmaction.registry import MODELS
 from mmengine.config import Config
@@ -17,8 +18,11 @@ from ocp_mmaction.engine.survey import Survey
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.models import FeatureRecognizer
 from ocp_mmaction.parallel.progress import say
+from ocp_mmaction.video.timing import NEAR
 
-_TYPICAL_STEPS, _FEWEST_STEPS = 10, 2
+_RECIPES_FPS = 25  # the rate that their steps were chosen at
+_FEWEST_STEPS, _AMPLE_STEPS = 4, 10  # of a typical segment
+_BRIEFEST_STEPS = 2  # of one of the briefest class
 
 
 def checked_model(config: Config) -> FeatureRecognizer:
@@ -61,24 +65,39 @@ def drop_motion(config: Config) -> None:
     config.model.fusion = None
 
 
-def suit_segments(config: Config, train: LabelledSet, survey: Survey, keep_step: bool) -> Survey:
+def suit_segments(config: Config, survey: Survey) -> Survey:
     """Extract and train only what timelines need. Returns the survey with a store for those features."""
     config.model.fusion = None  # a recording's global Fisher vector says nothing of one segment
     if isinstance(learning := config.model.cls_head.get("learning"), dict):
         learning.setdefault("networks", 0)  # the segmenter has its own, and these would take far longer
+    if survey.store is None or "motion" in survey.store.settings.frame_streams:
+        return survey
+    return _with_settings(survey, motion=None)
+
+
+def suit_step(config: Config, train: LabelledSet, survey: Survey) -> Survey:
+    """Fit the recipe's step to the videos' rate and to any segments. Returns the survey with that step."""
     if survey.store is None:
         return survey
     settings = survey.store.settings
-    if "motion" not in settings.frame_streams:
-        settings = replace(settings, motion=None)
-    if not keep_step and (step := _step_for(train, survey, settings.step)) != settings.step:
-        say(f"The segments are long, so one frame in {step} gets features. data.step sets that.")
-        config.data.step, settings = step, replace(settings, step=step)
-    return replace(survey, store=replace(survey.store, settings=settings))
+    step, rate = settings.step, settings.video.working_fps
+    if rate and rate * NEAR < _RECIPES_FPS:
+        step = max(1, round(step * rate / _RECIPES_FPS))
+    if (step := _step_for_segments(train, survey, step)) == settings.step:
+        return survey
+    suited = "segments" if train.unit else "videos' frame rate"
+    say(f"To suit the {suited}, one frame in {step} gets features. data.step sets that.")
+    config.data.step = step
+    return _with_settings(survey, step=step)
 
 
-def _step_for(train: LabelledSet, survey: Survey, step: int) -> int:
-    """Double the step while a typical segment keeps enough steps, and one of the briefest class a few."""
+def _with_settings(survey: Survey, **changes: Any) -> Survey:
+    assert survey.store
+    return replace(survey, store=replace(survey.store, settings=replace(survey.store.settings, **changes)))
+
+
+def _step_for_segments(train: LabelledSet, survey: Survey, step: int) -> int:
+    """Shorten the step until a typical segment has a few, or double it while segments keep enough."""
     frames = defaultdict(list)
     for clip in survey.only_usable(train).clips:
         if clip.span and not clip.is_blank:
@@ -88,9 +107,9 @@ def _step_for(train: LabelledSet, survey: Survey, step: int) -> int:
     if not frames:
         return step
     typical, briefest = median(chain(*frames.values())), min(map(median, frames.values()))
-    while 2 * step <= min(typical / _TYPICAL_STEPS, briefest / _FEWEST_STEPS):
+    while 2 * step <= min(typical / _AMPLE_STEPS, briefest / _BRIEFEST_STEPS):
         step *= 2
-    return step
+    return min(step, max(1, round(typical / _FEWEST_STEPS)))
 
 
 def name_lists(config: Config, lists: dict[str, Path]) -> None:

@@ -1,5 +1,6 @@
 """From a recording's steps to its stretches, as the steps arrive. A file's arrive all at once."""
 
+import math
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ from ocp_mmaction.errors import InputError
 from ocp_mmaction.models import FeatureRecognizer
 from ocp_mmaction.models.clips import ClipFeatures, joined, require_finite, score_parts
 from ocp_mmaction.segmenting import Segmenter, Settled
+from ocp_mmaction.video.timing import MOST_REPEATS
 from ocp_mmaction.workflows.timeline import Joiner, Judge, Moments, Stretch, Timeline
 from ocp_mmaction.workflows.windows import WindowScorer
 
@@ -28,13 +30,15 @@ class Labeller:
     ) -> None:
         self._path, self._is_empty = path, True
         self._source: WindowScorer | _Segmenting
-        self._judge = Judge()
+        self._judge, self._step, self._longest = Judge(), 0.0, math.inf
         if window is not None:
             self._source = WindowScorer(model, path, unit, window, threshold)
             threshold = self._source.threshold
         else:
             assert model.segmenter
             self._source = _Segmenting(model.segmenter)
+            if (encoder := model.description.encoder) and (seconds := encoder.settings.step_seconds):
+                self._step, self._longest = seconds, seconds * (2 + MOST_REPEATS / 2 / encoder.settings.step)
             if threshold is not None:
                 self._judge = _Confidence(threshold)
             elif model.familiarity:
@@ -47,14 +51,26 @@ class Labeller:
         self._is_empty = False
         self._judge.see(features)
         moments = self._checked(self._source.push(features, edges))
-        return moments, self._joiner.push(moments)
+        return moments, self._join(moments)
 
     def finish(self) -> tuple[Moments, list[Stretch]]:
         """The same for the rest."""
         if self._is_empty:
             raise InputError(f"{self._path} is empty. Give at least one frame.")
         moments = self._checked(self._source.finish())
-        return moments, self._joiner.push(moments) + self._joiner.finish()
+        return moments, self._join(moments) + self._joiner.finish()
+
+    def _join(self, moments: Moments) -> list[Stretch]:
+        """A step that is far too long holds a break in the recording, and speaks only for its usual time."""
+        edges, ended, first = moments.edges, [], 0
+        for step in np.flatnonzero(np.diff(edges) > self._longest).tolist():
+            rows, end = slice(first, step + 1), float(edges[step]) + self._step
+            ended += self._joiner.push(
+                Moments(np.append(edges[rows], end), moments.scores[rows], moments.given[rows])
+            )
+            ended += self._joiner.skip(end, float(edges[step + 1]))
+            first = step + 1
+        return ended + self._joiner.push(Moments(*(each[first:] for each in moments)))
 
     def _checked(self, moments: Moments) -> Moments:
         require_finite(moments.scores, self._path)

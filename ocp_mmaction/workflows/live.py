@@ -77,7 +77,10 @@ class LiveTimeline:
         """
         settings = self._reader.live_encoder().settings.video
         if self._reader.fps:
-            raise InputError("--fps is for feature files and folders of frames. A stream has its own rate.")
+            raise InputError(
+                "--fps is for feature files and folders of frames. A stream brings its own times. If it has "
+                "none, as bare MJPEG, pipe it through: ffmpeg -r RATE -i - -c copy -f matroska -"
+            )
         self._require_running()
         with closing(read_stream(stream, settings)) as frames:
             frame = next(frames, None)

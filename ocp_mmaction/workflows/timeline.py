@@ -133,6 +133,13 @@ class Joiner:
                 ended += self._close([label])
         return ended
 
+    def skip(self, start: float, end: float) -> list[Stretch]:
+        """The stretches that a break in the recording ends. It gets no label."""
+        ended = self._close(list(self._open))
+        self._blank = self._blank or _Run(start, start)
+        self._blank.end = end
+        return ended
+
     def finish(self) -> list[Stretch]:
         """Those that were still open."""
         return self._close(list(self._open)) + self._end_blank()
@@ -152,4 +159,4 @@ class Joiner:
 
     def _end_blank(self) -> list[Stretch]:
         run, self._blank = self._blank, None
-        return [Stretch(run.start, run.end, None, float(run.sums[1] / run.moments))] if run else []
+        return [Stretch(run.start, run.end, None, float(run.sums[1] / max(run.moments, 1)))] if run else []

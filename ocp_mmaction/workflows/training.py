@@ -49,7 +49,7 @@ def train_model(
         folds: Test every clip once, in this many folds. The saved model is then fitted on all clips.
         fit_all: After testing, fit the saved model on all clips.
         overwrite: Replace earlier results.
-        keep_step: Take features as often as `data.step` says, however long the segments are.
+        keep_step: Take features as often as `data.step` says, whatever the frame rate and the segments.
     """
     config, out = copy.deepcopy(config), out.absolute()
     config.data.setdefault("store", str(out / "features"))
@@ -62,7 +62,9 @@ def train_model(
         [listed], survey = survey_splits(block)
         refuse_bad_clips(survey.inventory, block.skip_bad)
         if listed.train.unit:
-            survey = adjusting.suit_segments(config, listed.train, survey, keep_step)
+            survey = adjusting.suit_segments(config, survey)
+        if not keep_step:
+            survey = adjusting.suit_step(config, listed.train, survey)
         tests = plan_tests(listed, survey, folds, seed)
         if shared := shared_sources(tests[0]):
             say(flattery(shared))

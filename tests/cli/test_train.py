@@ -278,3 +278,12 @@ def test_streams_can_be_named_within_feature_files(ocp, write_ramps, tmp_path):
     ocp("train", write_ramps(tmp_path / "clips", width=8), *words)
     assert metrics_in(tmp_path / "out")["top1"] == 1
     assert FeatureRecognizer.from_checkpoint(tmp_path / "out/model.pth").cls_head.streams == [4, 4]
+
+
+@pytest.mark.parametrize(("given", "step"), [([], 2), (["data.step=5"], 5)])
+def test_slow_videos_get_a_shorter_step_unless_the_user_gives_one(ocp, small_options, tmp_path, given, step):
+    for number, image in enumerate(np.random.default_rng(0).integers(0, 256, (6, 32, 32, 3), np.uint8)):
+        write_video(tmp_path / "in" / "ab"[number % 2] / f"{'uvwxyz'[number]}.mp4", [image] * 10, 10)
+    ocp("train", tmp_path / "in", "--out", tmp_path / "out", *small_options, "data.motion=None", *given)
+    settings = FeatureRecognizer.from_checkpoint(tmp_path / "out").description.encoder.settings
+    assert (settings.step, settings.video.working_fps) == (step, 10)

@@ -1,10 +1,12 @@
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
 
 from ocp_mmaction.datasets.beside import FileSettings, find_beside
 from ocp_mmaction.errors import InputError
+from ocp_mmaction.video import write_video
 
 
 @pytest.fixture
@@ -44,8 +46,21 @@ def test_a_namesake_never_stands_in_for_a_missing_file(poses, files, message):
         found.file_of(Path("/v/sit/2.mp4"))
 
 
-def test_rows_follow_their_rate_or_are_spread_over_the_clip(poses):
-    clip, halves = Path("a.mp4"), np.array([0, 1, 2.0])
+@pytest.mark.parametrize("fps", [None, 10])
+def test_a_row_for_each_frame_takes_that_frame_s_time(poses, tmp_path, fps):
+    with av.open(clip := tmp_path / "a.mkv", "w") as container:
+        stream = container.add_stream("ffv1", 10, width=16, height=16)
+        for tenth in [*range(10), *range(10, 40, 3)]:  # ten frames in a second, then ten in three
+            frame = av.VideoFrame(16, 16, "yuv420p")
+            frame.pts = tenth
+            container.mux(stream.encode(frame))
+    found = poses(["a.npy"], [clip], fps=fps).read(clip, np.array([0, 0.5, 1, 2.5]))
+    assert found[:, 0].tolist() == pytest.approx([2, 7, 12])
+
+
+def test_rows_follow_their_rate_or_are_spread_over_the_clip(poses, tmp_path):
+    clip, halves = tmp_path / "a.mp4", np.array([0, 1, 2.0])
+    write_video(clip, np.zeros((8, 16, 16, 3), np.uint8), 4)
     assert poses(["a.npy"], [clip], fps=10).read(clip, halves)[:, 0].tolist() == [4.5, 14.5]
     assert poses(["a.npy"], [clip]).read(clip, 4 * halves)[:, 0].tolist() == [4.5, 14.5]
     with pytest.raises(

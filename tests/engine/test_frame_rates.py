@@ -1,5 +1,6 @@
 """A step lasts alike in all of a model's videos, whatever their frame rates."""
 
+import cv2
 import numpy as np
 import pytest
 
@@ -49,6 +50,16 @@ def test_the_training_videos_median_rate_serves_training_testing_and_prediction(
     assert steps(prepare_testing(*survey_test_set(data, trained), False, trained).test) == {6: 12, 60: 15}
     edges = trained.encoder(tmp_path / "test/a/test0at6.mp4")["edges"]
     np.testing.assert_allclose(edges, np.arange(13) / 6, atol=1e-3)
+
+
+def test_frames_without_a_rate_are_named(block, tmp_path, capsys):
+    data = block([10, 10], [10])
+    (tmp_path / "test/a/stills").mkdir()
+    for number in range(8):
+        cv2.imwrite(str(tmp_path / f"test/a/stills/{number}.png"), np.full((32, 32, 3), 9 * number, np.uint8))
+    [stills] = [each for each in prepared(data).test if each["filename"].endswith("stills")]
+    assert len(np.load(stills["entries"]["appearance"])) == 2
+    assert "No frame rate is stated by stills." in capsys.readouterr().err
 
 
 def test_a_faster_video_loses_frames(block):

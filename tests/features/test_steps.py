@@ -11,6 +11,7 @@ from ocp_mmaction.engine.records import prepare_training
 from ocp_mmaction.engine.survey import survey_splits
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.features import FeatureSettings, Store, VideoEncoder, store
+from ocp_mmaction.features.steps import edges_of
 from ocp_mmaction.video import read_frames, write_video
 
 
@@ -64,6 +65,10 @@ def test_live_frames_give_a_file_s_steps_while_the_video_still_runs(prepared):
 def test_a_stream_cannot_take_a_name_that_means_something_else(name):
     with pytest.raises(InputError, match="Name it"):
         FeatureSettings.from_dict(dict(networks={name: {}}))
+
+
+def test_a_break_does_not_lengthen_the_last_frame():
+    assert edges_of(np.array([0, 1, 2, 600, 601.0]), FeatureSettings(step=2)).tolist() == [0, 2, 601, 602]
 
 
 def test_a_store_without_edges_decodes_them(drawn_videos, tmp_path):

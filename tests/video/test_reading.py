@@ -135,6 +135,17 @@ def test_joined_recordings_keep_the_first_size_and_a_rising_clock(encode, scene,
     assert np.diff([frame.time for frame in frames]).min() > 0.03
 
 
+@pytest.mark.parametrize(("form", "codec"), [("h264", "libx264"), ("hevc", "libx265")])
+def test_a_bare_stream_has_its_codec_s_rate(encode, clip, form, codec):
+    frames = list(read_frames(encode("bare", clip, codec, fps=10, form=form)))
+    assert [frame.time for frame in frames] == pytest.approx(np.arange(len(clip)) / 10)
+
+
+def test_frames_that_state_no_rate_are_not_retimed(encode, clip):
+    path = encode("bare", clip, "mjpeg", "yuvj420p", fps=10, form="mjpeg")
+    assert len(list(read_frames(path, VideoSettings(working_fps=10)))) == len(clip)
+
+
 def test_sixty_frames_a_second_are_halved(encode, scene):
     path = encode("a.mkv", [scene(index / 20) for index in range(20)], fps=60)
     frames = list(read_frames(path))

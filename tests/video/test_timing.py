@@ -17,6 +17,8 @@ def kept(times, max_fps=30):
         ([None, None, None], [0, 1, 2]),
         ([5, 5, 5], [0, 1, 2]),
         ([0, 1, 2, 10], [0, 1, 2, 10]),
+        ([100, 101, 102, 0, 5, 10, 15], [0, 1, 2, 3, 8, 13, 18]),
+        ([100, 101, 102, 0, 104, 105], [0, 1, 2, 3, 4, 5]),
     ],
 )
 def test_frames_keep_their_order_and_get_sorted_times(stamps, times):
@@ -78,7 +80,7 @@ def test_a_camera_that_slows_down_keeps_the_rate_and_a_break_is_not_filled():
     times = [*np.arange(60) / 30, *(2 + np.arange(40) / 10)]
     found = np.array([time for time, _ in at_rate(30, ((time, None) for time in times))])
     assert np.histogram(found + 1e-6, [0, 1, 2, 3, 4, 5, 6])[0] == pytest.approx([30] * 6, abs=2)
-    assert retimed([0, 1 / 30, 3600, 3600 + 1 / 30], 30) == [0, *[1] * 61, 2, 3]
+    assert retimed([0, 1 / 30, 3600, 3600 + 1 / 30], 30) == [0, 1, 2, 3]
 
 
 @given(st.lists(st.floats(0.001, 5), max_size=40), st.floats(0.5, 60))

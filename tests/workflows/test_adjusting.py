@@ -8,10 +8,10 @@ from ocp_mmaction.engine.data_block import DataBlock
 from ocp_mmaction.engine.survey import Survey
 from ocp_mmaction.features.inventory import Inventory, Item
 from ocp_mmaction.features.store import Store
-from ocp_mmaction.workflows.adjusting import suit_segments
+from ocp_mmaction.workflows.adjusting import suit_segments, suit_step
 
 
-def suited(seconds, keep_step=False, reduction=None, **data):
+def suited(seconds, reduction=None, **data):
     """The config and the store's settings for segments of these lengths, by class, at 30 frames a second."""
     config = Config(
         dict(
@@ -23,8 +23,8 @@ def suited(seconds, keep_step=False, reduction=None, **data):
     clips = [Clip(path, (label,), "a", span=Span(0, each)) for label in (0, 1) for each in seconds[label]]
     inventory, store = Inventory({path: Item(path, "digest", 3000)}, {}), Store(Path("store"), block.features)
     train = LabelledSet(classes=("a", "b"), clips=tuple(clips), unit="seconds")
-    survey = suit_segments(config, train, Survey(block, inventory, store, durations={path: 100}), keep_step)
-    return config, survey.store.settings
+    survey = suit_segments(config, Survey(block, inventory, store, durations={path: 100}))
+    return config, suit_step(config, train, survey).store.settings
 
 
 @pytest.mark.parametrize(
@@ -36,8 +36,13 @@ def test_long_segments_get_fewer_steps_unless_a_class_is_brief(seconds, step):
     assert config.data.step == settings.step == step
 
 
-def test_the_users_own_step_is_kept():
-    assert suited([[14], [14]], keep_step=True)[1].step == 5
+def test_brief_segments_get_more_steps():
+    assert suited([[0.3], [0.3]])[1].step == 2
+
+
+@pytest.mark.parametrize(("fps", "step"), [(30, 5), (20, 5), (15, 3), (10, 2), (2, 1)])
+def test_a_step_lasts_as_long_at_a_low_frame_rate(fps, step):
+    assert suited([[], []], working_fps=fps)[1].step == step
 
 
 def test_motion_is_tracked_only_if_the_steps_read_it():

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from types import SimpleNamespace
@@ -9,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ocp_mmaction.errors import InputError
+from ocp_mmaction.features import FeatureSettings, VideoEncoder
 from ocp_mmaction.segmenting import BACKGROUND, Settled
 from ocp_mmaction.workflows.labelling import Labeller, label_recording
 
@@ -85,6 +87,18 @@ def test_an_unfamiliar_stretch_gets_no_label_unless_a_threshold_takes_that_test_
     labels = [each.label for each in label_recording(model, clip, threshold=0.5).stretches]
     assert labels == ["a", None, "b", "c", "a"]
     assert [each.label for each in label_recording(model, clip, threshold=0.95).stretches] == [None]
+
+
+def test_a_break_in_a_recording_ends_an_event_and_gets_no_label(judged, make_clip):
+    settings = FeatureSettings(step=5).with_rates(working_fps=25)
+    model = judged[0]
+    model.description = replace(model.description, encoder=VideoEncoder(settings))
+    clip = make_clip(
+        {"features": [(0, 1)] * 4 + [(1, 1)] * 2}, np.array([0, 0.2, 0.4, 600, 600.2, 600.4, 900])
+    )
+    stretches = label_recording(model, clip).stretches
+    assert [each.label for each in stretches] == ["a", None, "a", "b", None]
+    assert [each.end for each in stretches] == pytest.approx([0.6, 600, 600.2, 600.6, 900])
 
 
 def test_an_unfamiliar_window_gets_no_label(judged, make_clip):
