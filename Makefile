@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# ONNX Runtime and h5py have no build for a later Python than that of .python-version.
+PYTHON ?= $(shell version=python$$(cat .python-version); $$version -V >/dev/null 2>&1 && echo $$version || echo python3)
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install
 # Most of the libraries' modules are never imported. Python compiles the others when they are, if it may keep them.

@@ -1,16 +1,18 @@
-"""The repairs without which `mmaction.models` does not import on today's libraries."""
+"""The repairs without which mmaction2 does not import and train on today's Python and libraries."""
 
 import sys
 import warnings
 from importlib import import_module
 from importlib.metadata import PackageNotFoundError, version
+from importlib.util import find_spec
 from pathlib import Path
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 
 
 def import_mmaction_models() -> None:
     """Make the repairs, and import it."""
     _stand_in_for_drn()
+    _let_mmengine_find_modules()
     _turn_off_broken_multimodal_models()
     with warnings.catch_warnings():
         # mmcv-lite announces that it lacks an operator which no recognizer uses.
@@ -32,6 +34,11 @@ def _stand_in_for_drn() -> None:
     module = ModuleType("mmaction.models.localizers.drn.drn")
     module.DRN = DRN  # type: ignore[attr-defined]
     sys.modules.setdefault(module.__name__, module)
+
+
+def _let_mmengine_find_modules() -> None:
+    """It looks for mmcv's operators with `pkgutil.find_loader`, which Python 3.14 dropped for `find_spec`."""
+    vars(import_module("mmengine.utils.dl_utils.misc"))["pkgutil"] = SimpleNamespace(find_loader=find_spec)
 
 
 def _turn_off_broken_multimodal_models() -> None:

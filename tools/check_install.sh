@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Install into a new environment outside the checkout, and use the product there as a stranger would.
 #
-#   tools/check_install.sh                    two routes: wheel on python3.11, then git on python3.13
+#   tools/check_install.sh                    two routes: wheel, then git, on the Python of .python-version
 #   tools/check_install.sh ROUTE PYTHON       one route
 #
 # wheel:    the working tree, built into an sdist and from that a wheel.
@@ -11,10 +11,11 @@
 set -euo pipefail
 
 if [ $# -eq 0 ]; then
-    "$0" wheel python3.11
-    exec "$0" git python3.13
+    python=python$(cat "$(dirname "$0")/../.python-version")
+    "$0" wheel "$python"
+    exec "$0" git "$python"
 fi
-route=$1 python=${2:?Give a Python, such as python3.11}
+route=$1 python=${2:?Give a Python, such as python3.14}
 repository=$(cd "$(dirname "$0")/.." && pwd)
 work=$(mktemp -d)
 trap '[ $? -eq 0 ] && rm -rf "$work" || echo "Failed. The environment is in $work" >&2' EXIT

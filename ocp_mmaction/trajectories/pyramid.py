@@ -93,7 +93,7 @@ def repeat_ends(image: Memory, width: Value, row: Value) -> None:
     image[row, width] = image.item(row, width - 1).spread()
 
 
-def _blur_taps(scale: float) -> np.ndarray:
+def _blur_taps(scale: np.floating) -> np.ndarray:
     sigma = (float(scale) - 1) / 2
     return gaussian(max(1, round(5 * sigma) // 2), sigma) if sigma else np.array([0.25, 0.5, 0.25])
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import av
 from av.container import InputContainer
@@ -24,6 +24,8 @@ _FORMATS = (
     "ivf,jpeg_pipe,live_flv,m4v,matroska,mjpeg,mov,mpeg,mpegts,mpegvideo,mpjpeg,mxf,mxg,nsv,nut,nuv,obu,ogg,"
     "rm,ser,swf,vc1,vvc,wtv,yuv4mpegpipe"
 )
+# Tags need not be UTF-8. PyAV 19, which Python 3.10 cannot have, bears that unasked and refuses to be asked.
+_ANY_TAGS: dict[str, Any] = dict(metadata_errors="ignore") if int(av.__version__.split(".")[0]) < 19 else {}
 _FEWEST_FRAMES = 3  # a photograph may come with a second picture: a depth map, or the other eye's
 # What AVI and IVF headers say of the length when they were written to a pipe, and so never filled in.
 _LENGTH_UNKNOWN = {1 << 30, (1 << 32) - 1}
@@ -53,7 +55,7 @@ def _opened(
 ) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     options = {"protocol_whitelist": "file", "format_whitelist": _FORMATS}
     try:
-        with av.open(source, "r", container_options=options, metadata_errors="ignore") as container:
+        with av.open(source, "r", container_options=options, **_ANY_TAGS) as container:
             yield container, _main_stream(path, container)
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}. {remedy}") from error

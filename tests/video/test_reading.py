@@ -246,6 +246,6 @@ def test_benchmark_clips_give_every_frame_that_pyav_decodes(real_data):
     paths = find_videos(real_data / "data")[::8] + find_videos(real_data / "idt" / "reference")
     assert len(paths) > 20
     for path in paths:
-        with av.open(path, metadata_errors="ignore") as container:
+        with av.open(path) as container:
             for frame, expected in zip(read_frames(path), container.decode(video=0), strict=True):
                 assert np.array_equal(frame.image, expected.to_ndarray(format="bgr24"))
