@@ -5,7 +5,6 @@ import io
 import json
 import pickle
 import tarfile
-import warnings
 import zipfile
 
 import numpy as np
@@ -52,10 +51,11 @@ def tar_archive():
 
 
 def torchscript():
-    file = io.BytesIO()
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        torch.jit.save(torch.jit.trace(torch.nn.ReLU(), TENSOR), file)
+    """What PyTorch takes for a program: an archive with constants. It can no longer write a real one."""
+    torch.save(TENSOR, file := io.BytesIO())
+    with zipfile.ZipFile(file, "a") as archive:
+        archive.writestr("archive/constants.pkl", pickle.dumps(()))
+    assert torch.serialization._is_torchscript_zip(torch._C.PyTorchFileReader(io.BytesIO(file.getvalue())))
     return file.getvalue()
 
 

@@ -68,7 +68,7 @@ def plays(path: Path) -> bool:
     try:
         with open_video(path) as (container, stream):
             packets = (packet for packet in container.demux(stream) if packet.size)
-            return stream.width > 0 and len(list(islice(packets, _FEWEST_FRAMES))) == _FEWEST_FRAMES
+            return pixels_of(stream) > 0 and len(list(islice(packets, _FEWEST_FRAMES))) == _FEWEST_FRAMES
     except InputError:
         return False
 
@@ -84,8 +84,13 @@ def _main_stream(path: Path, container: InputContainer) -> av.VideoStream:
         raise InputError(f"{path} has no video stream that can be decoded. {REMEDY}")
     return max(
         streams,
-        key=lambda s: (s.frames != 1, s.width * s.height, bool(s.disposition & Disposition.default)),
+        key=lambda s: (s.frames != 1, pixels_of(s), bool(s.disposition & Disposition.default)),
     )
+
+
+def pixels_of(stream: av.VideoStream) -> int:
+    """Those in a frame, by the header."""
+    return stream.codec_context.width * stream.codec_context.height
 
 
 def stated_rate(stream: av.VideoStream) -> float | None:

@@ -17,7 +17,14 @@ from PIL import Image
 
 from ocp_mmaction.errors import InputError
 from ocp_mmaction.video.completeness import check_complete
-from ocp_mmaction.video.container import REMEDY, declared_seconds, frame_rate, open_video, stated_rate
+from ocp_mmaction.video.container import (
+    REMEDY,
+    declared_seconds,
+    frame_rate,
+    open_video,
+    pixels_of,
+    stated_rate,
+)
 from ocp_mmaction.video.listing import frame_images
 from ocp_mmaction.video.settings import VideoSettings, check_length, check_size
 from ocp_mmaction.video.timing import at_most, at_rate, in_time_order
@@ -143,7 +150,7 @@ def _read_image(path: Path) -> np.ndarray:
 
 def _file_frames(path: Path, settings: VideoSettings) -> Generator[Frame, None, None]:
     with open_video(path) as (container, stream):
-        check_size(path, stream.width, stream.height)
+        check_size(path, stream.codec_context.width, stream.codec_context.height)
         check_length(path, _declared_frames(container, stream))
         check_complete(path)
         for frame in decoded_frames(path, container, stream, settings):
@@ -163,7 +170,7 @@ def _converted(
     path: Path, container: InputContainer, stream: av.VideoStream, settings: VideoSettings
 ) -> Iterator[Frame]:
     # Small videos are best decoded several at a time. Each thread holds frames, hence only four.
-    stream.codec_context.thread_count = 4 if stream.width * stream.height > 1280 * 720 else 1
+    stream.codec_context.thread_count = 4 if pixels_of(stream) > 1280 * 720 else 1
     stream.codec_context.thread_type = "AUTO"
     timed = in_time_order(_decode(path, container, stream), frame_rate(stream))
     converter = None

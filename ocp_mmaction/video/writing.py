@@ -28,9 +28,10 @@ def write_video(path: Path, images: Iterable[np.ndarray], fps: float) -> None:
     with atomic_path(path) as partial, av.open(f"file:{partial}", "w") as container:
         stream = container.add_stream(codec, Fraction(fps).limit_denominator(1001), {"crf": "16"})
         assert isinstance(stream, av.VideoStream)
-        stream.width, stream.height = width, height
-        stream.pix_fmt = "yuv444p" if width % 2 or height % 2 else "yuv420p"  # 4:2:0 needs even sides
-        stream.codec_context.thread_count = 1  # the same bytes whatever the number of cores
+        context = stream.codec_context
+        context.width, context.height = width, height
+        context.pix_fmt = "yuv444p" if width % 2 or height % 2 else "yuv420p"  # 4:2:0 needs even sides
+        context.thread_count = 1  # the same bytes whatever the number of cores
         for image in chain([first], images):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(image, format="bgr24")))
         container.mux(stream.encode())

@@ -1,6 +1,7 @@
 """Training one config quietly, and scoring a model's test clips."""
 
 import time
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -93,7 +94,10 @@ def quiet_runner(config: Config, scratch: Path) -> FeatureRunner:
     quiet = Config(config.to_dict(), format_python_code=False)
     quiet.update(work_dir=str(scratch), log_level="WARNING")
     quiet.default_hooks.checkpoint = None
-    return FeatureRunner.from_cfg(quiet)
+    with warnings.catch_warnings():
+        # mmengine announces that it prefers `fork` to Python's default. Nothing here starts a process.
+        warnings.filterwarnings("ignore", "Multi-processing start method")
+        return FeatureRunner.from_cfg(quiet)
 
 
 def run_trial(config: Config, prepared: Prepared, scratch: Path, timeline: bool = True) -> Trial:

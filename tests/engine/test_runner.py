@@ -370,7 +370,7 @@ def test_a_user_s_file_that_is_named_like_the_config_is_not_replaced(make_config
 
 
 def test_nothing_is_tracked_that_nothing_reads(make_config, drawn_videos, tmp_path, monkeypatch):
-    monkeypatch.delattr("ocp_mmaction.features.extraction.Tracker")
+    monkeypatch.delattr("ocp_mmaction.features.extraction.FrameTracker")
     config = make_config(tmp_path, **{"data.motion.reduction": None, "data.store": str(tmp_path / "store")})
     RUNNERS.build(config).train()
     model = init_recognizer(config, str(tmp_path / "epoch_4.pth"), device="cpu")

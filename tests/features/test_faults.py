@@ -88,7 +88,7 @@ def limit_files_from(word, skip, size, fatal=False):
 
 
 def crash_seventh_video(hard):
-    calls, track = itertools.count(1), extraction.Tracker
+    calls, track = itertools.count(1), extraction.FrameTracker
 
     def crashing(*arguments, **options):
         if next(calls) == 7:
@@ -97,7 +97,7 @@ def crash_seventh_video(hard):
             raise MemoryError
         return track(*arguments, **options)
 
-    extraction.Tracker = crashing
+    extraction.FrameTracker = crashing
 
 
 @pytest.mark.parametrize("seed", range(20))

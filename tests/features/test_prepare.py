@@ -59,8 +59,8 @@ def changed(first, root, small_data):
 @pytest.fixture
 def calls(first, monkeypatch):
     """The first argument of each call that decodes, tracks or runs the image network."""
-    noted = dict(read_frames=[], Tracker=[], submit=[])
-    for owner, name in ((extraction, "read_frames"), (extraction, "Tracker"), (WindowBatcher, "submit")):
+    noted = dict(read_frames=[], FrameTracker=[], submit=[])
+    for owner, name in ((extraction, "read_frames"), (extraction, "FrameTracker"), (WindowBatcher, "submit")):
         real, seen = getattr(owner, name), noted[name]
         monkeypatch.setattr(
             owner, name, lambda *a, real=real, seen=seen, **k: seen.append(a[0]) or real(*a, **k)
@@ -97,7 +97,7 @@ def test_another_training_list_gets_its_own_encoder_and_reuses_appearance(root, 
 
 def test_another_network_reuses_motion(changed, calls, small_cnn):
     assert changed(appearance=small_cnn | dict(size=96)) == {"appearance"}
-    assert not calls["Tracker"]
+    assert not calls["FrameTracker"]
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,11 @@
+import io
+
 import pytest
 import torch
 from torch.fx.experimental.proxy_tensor import make_fx
 
 from ocp_mmaction.errors import InputError
+from ocp_mmaction.features.networks.engines import import_onnx_runtime
 from ocp_mmaction.pooling import OrderAwarePooling, ops, order_aware_pool
 from tests.versions import needs_export
 
@@ -95,11 +98,15 @@ def test_an_exported_layer_takes_any_length_and_needs_only_torch(stride, pad_end
         torch.testing.assert_close(program.module()(*batch), layer(*batch))
 
 
+@pytest.mark.filterwarnings("ignore")  # that this exporter, which traces, is the older one
 def test_a_traced_layer_with_padded_ends_takes_any_length():
     layer, example, _ = export_arguments(stride=1, pad_ends=True)
-    traced = torch.jit.trace(layer, example)
-    for batch in padded_batches():
-        torch.testing.assert_close(traced(*batch), layer(*batch))
+    free, file = dict(x={0: "batch", 1: "time"}, lengths={0: "batch"}), io.BytesIO()
+    torch.onnx.export(layer, example, file, input_names=list(free), dynamic_axes=free, dynamo=False)
+    session = import_onnx_runtime().InferenceSession(file.getvalue())
+    for x, lengths in padded_batches():
+        [found] = session.run(None, dict(x=x.numpy(), lengths=lengths.numpy()))
+        torch.testing.assert_close(torch.from_numpy(found), layer(x, lengths))
 
 
 @needs_export

@@ -43,8 +43,8 @@ def encode(tmp_path):
         target = SimpleNamespace(write=written.extend) if piped else f"file:{path}"
         with av.open(target, "w", form, container_options=muxer) as container:
             stream = container.add_stream(codec, Fraction(fps), options)
-            stream.height, stream.width = images[0].shape[:2]
-            stream.pix_fmt = pix_fmt
+            stream.codec_context.height, stream.codec_context.width = images[0].shape[:2]
+            stream.codec_context.pix_fmt = pix_fmt
             stream.codec_context.thread_count = 1  # the same bytes whatever the number of cores
             if codec == "libx264" and images[0].shape[0] > 1000:
                 stream.options = {"preset": "ultrafast"}
