@@ -117,6 +117,6 @@ def test_a_class_that_fills_its_recordings_is_not_taken_off_as_their_mean():
 
 def test_a_model_of_clips_finds_them_in_a_joined_recording():
     random = np.random.default_rng(0)
-    clips = [(event(number % 2, random.integers(8, 14), random), number % 2) for number in range(80)]
+    clips = [(event(number % 2, random.integers(8, 14), random), number % 2) for number in range(260)]
     model, (parts, labels) = fitted(clips[:60]), zip(*clips[60:], strict=True)
     assert f1(model, np.concatenate(parts), np.repeat(labels, list(map(len, parts)))) > 0.9
