@@ -11,12 +11,14 @@ install: .venv/installed
 
 # mmaction2 goes in first, alone, since its decord has no wheel for Arm.
 # It brings an OpenCV that needs libGL. The headless build goes in last, over it.
+# yapf writes a cache at its first import, which a process that starts beside it would read half written.
 .venv/installed: pyproject.toml setup.py
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	tools/install_cpu_torch.sh $(BIN)/python
 	$(INSTALL) --no-deps mmaction2==1.2.0
 	$(INSTALL) -e ".[mmaction2,dev]"
 	$(INSTALL) --force-reinstall --no-deps opencv-contrib-python-headless
+	$(BIN)/python -c "import yapf"
 	touch $@
 
 demo: install
