@@ -8,6 +8,13 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
+LONGEST = ("test_commands.py", "test_believable.py", "test_simulated.py", "test_experiments.py")
+
+
+def pytest_collection_modifyitems(items):
+    """A long file that started last would leave the other cores idle."""
+    items.sort(key=lambda item: item.path.name not in LONGEST)
+
 
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(tmp_path_factory):
